@@ -12,6 +12,7 @@ from lbtool.policies.agent import Agent
 from lbtool.policies.linear import GLMUCB, LattimoreSzepesvari, LinearThompson
 from lbtool.policies.ossb import OSSB
 from lbtool.policies.unstructured import KLUCB, Thompson
+from lbtool.questions.asked import ArmsAbove, BestArm, TopArms
 from lbtool.simulation.experiment import compare, simulate
 from lbtool.simulation.results import Comparison, Run
 from lbtool.structure import Structure
@@ -22,6 +23,8 @@ __all__ = [
     "KLUCB",
     "OSSB",
     "Agent",
+    "ArmsAbove",
+    "BestArm",
     "Bound",
     "Comparison",
     "Gaussian",
@@ -31,6 +34,7 @@ __all__ = [
     "Run",
     "Structure",
     "Thompson",
+    "TopArms",
     "catalog",
     "compare",
     "maximum",

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bound(Figures):
-    """`value` ≤ C(θ) ≤ `upper`, with feasible `rates` that cost `upper`."""
+    """`value` ≤ C(θ) ≤ `upper`, with feasible `rates` that cost `upper`.
+
+    With a `question` the bound is T*(θ), the rates are samples per ln(1/δ), and `answer` is the
+    right answer that they confirm. Under regret both are None.
+    """
 
     _solution: Solution = field(repr=False)
 
@@ -48,7 +52,10 @@ class Bound(Figures):
         return plots.rates(self._solution, ax)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each arm: its reward, gap and rate, and the regret that it costs."""
+        """A row for each arm: its reward, gap and rate, and the regret that it costs.
+
+        For T*, the last two are its samples per ln(1/δ), and their share.
+        """
         return tables.frame(self._solution)
 
     def to_csv(self, path: str | PathLike[str]) -> None:

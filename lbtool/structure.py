@@ -19,9 +19,11 @@ from lbtool.families.declared import Declared, FamilyLike
 from lbtool.model.combinatorial import Combinatorial
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.questions.asked import Asked
 from lbtool.reports.progress import closing_bracket
 from lbtool.results.confusing_set import ConfusingSet
 from lbtool.results.solution import solved
+from lbtool.routes.answers import settled
 from lbtool.routes.declaration import Declaration
 from lbtool.routes.solver import Solver
 from lbtool.separation.arms.linear import ArmSearch
@@ -134,18 +136,20 @@ class Structure:
         self,
         theta: Any,
         *,
+        question: Asked | None = None,
         method: str = "auto",
         rtol: float | None = None,
         time_limit: float | None = None,
         progress: bool | Progress | None = None,
     ) -> Bound:
-        """Bracket the regret bound C(θ), and find the rates c(x, θ).
+        """Bracket the regret bound C(θ), or the characteristic time T*(θ), and find the rates.
 
         Args:
             theta: a sequence in the order of `parameters`, a mapping by index, or a Series.
+            question: a `BestArm`, `TopArms` or `ArmsAbove` for T*. The default is regret.
             method: "auto" takes a closed form where one applies; "exchange" never does.
-            rtol: the width of the bracket, relative to C: 1e-6; 1e-4 with `choose`, and 1e-3
-                with a global solver.
+            rtol: the width of the bracket, relative to the bound: 1e-6; 1e-4 with `choose`, and
+                1e-3 with a global solver.
             time_limit: seconds, after which the bracket so far is returned.
             progress: a function to call with both ends after each round. By default a solve that
                 takes long shows them in a terminal or a notebook; False turns that off.
@@ -158,14 +162,15 @@ class Structure:
             raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
         self._snapshot.warn_of_changes()
         deadline = Deadline(math.inf if time_limit is None else time_limit)
-        with self._lock, closing_bracket(progress) as report:
-            theta = self._theta(theta)
-            declaration = self._declaration.at(theta)
-            solver = self._solver if declaration is self._declaration else Solver(declaration)
-            problem = solver.locate(theta, method, deadline)
-            bracket = problem.bracket(rtol or problem.route.rtol, deadline, report)
+        with self._lock:
+            solver, theta = self._solver.asking(question), self._theta(theta)
+            if (declaration := self._declaration.at(theta)) is not self._declaration:
+                solver = Solver(declaration)
+            with closing_bracket(progress, solver.question.symbol) as report:
+                problem = solver.locate(theta, method, deadline)
+                result = settled(problem, rtol or problem.route.rtol, deadline, report)
         method = problem.route.method if method == "auto" else method
-        return make_bound(solved(declaration, problem, bracket, method))
+        return make_bound(solved(declaration, result, method))
 
     def sweep(self, thetas: Any, *, over: Any = None, values: Any = None, **options: Any) -> Sweep:
         """`lower_bound(theta, **options)` along a path, each solve starting from the one before.
@@ -180,14 +185,18 @@ class Structure:
             self._source, over, values, lambda at: structure_from(at).lower_bound(theta, **options)
         )
 
-    def confusing_set(self, theta: Any) -> ConfusingSet:
-        """Λ(θ): what is pinned, and which rivals can win."""
+    def confusing_set(self, theta: Any, *, question: Asked | None = None) -> ConfusingSet:
+        """Λ(θ): what is pinned, and which rivals can win. Of several answers, the cheapest's."""
         self._snapshot.warn_of_changes()
-        theta = self._theta(theta)
+        theta, posed = self._theta(theta), self._solver.asking(question).question
         declaration = self._declaration.at(theta)
-        problem = Solver(declaration).locate(theta)
+        problem = Solver(declaration, posed).locate(theta)
+        if problem.instance.answers.count > 1:
+            cheapest = settled(problem, problem.route.rtol, Deadline()).problem
+            problem = problem.answering(cheapest.instance.answer)
         instance = problem.instance
-        rivals = problem.route.rivals(instance) if problem.has_rivals else ()
+        found = problem.route.rivals(instance) if problem.has_rivals else ()
+        rivals = dict.fromkeys(map(instance.regions.arm, found))
         return ConfusingSet(
             optimal=tuple(map(instance.label, np.flatnonzero(instance.answer))),
             pinned=tuple(self.parameters[p] for p in np.flatnonzero(instance.pinned)),
@@ -211,8 +220,10 @@ class Structure:
         """d(mean, other) in SymPy. It stays unexpanded until both are numbers."""
         return self._notation.divergence(mean, other)
 
-    def closed_form(self, theta: Any, *, in_terms_of: Any = None) -> ClosedForm:
-        """Formulas for C and the rates around θ. Where there are none, the error says why.
+    def closed_form(
+        self, theta: Any, *, in_terms_of: Any = None, question: Asked | None = None
+    ) -> ClosedForm:
+        """Formulas for the bound and the rates around θ. Where there are none, the error says why.
 
         `in_terms_of` lists mutable Params that stay symbols, and latent Vars that replace the
         means which they determine.
@@ -225,7 +236,7 @@ class Structure:
         vocabulary = Vocabulary.of_components(
             self._declaration, self._source, self._pyomo, in_terms_of
         )
-        return derive(vocabulary, self._theta(theta))
+        return derive(vocabulary, self._theta(theta), self._solver.asking(question).question)
 
     def project(self, means: Any, counts: Any = None) -> Floats:
         """The θ in Θ of greatest likelihood, given each parameter's mean over `counts` samples.

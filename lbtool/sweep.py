@@ -1,4 +1,4 @@
-"""C(θ) along a path of θ, or as a Param varies."""
+"""A bound along a path of θ, or as a Param varies."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Sweep:
         return np.array([bound.value for bound in self.bounds])
 
     def plot(self, ax: Axes | None = None, *, along: Any = None) -> Axes:
-        """C against `along`, a number for each Bound: by default the Param, or the one mean that
+        """The bound against `along`, a number for each: by default the Param, or the one mean that
         varies if only one does, and else the position on the path."""
         thetas = np.array([bound.theta for bound in self.bounds])
         varying = np.flatnonzero(np.ptp(thetas, axis=0))

@@ -81,6 +81,11 @@ CROSSING = 1e-7
 CONFIRMED_MISS = 1e-9
 # The boxes of the relaxation stop this share of the gap short of a tie, so rounding cannot win.
 RELAXATION_MARGIN = 1e-7
+# Two means that meet stop this share of their distance short of an end of the family's range.
+MEETING_END = 1e-9
+# The interior-point method goes this far below the bracket's width, since its rates' own error
+# enters the lower end in full.
+INTERIOR_SHARE = 0.1
 
 # The master LP
 

@@ -1,4 +1,4 @@
-"""C(θ) by routes that share no code with lbtool.
+"""C(θ) and T*(θ) by routes that share no code with lbtool.
 
 `conic_dual` is what an expert would write by hand: list the convex pieces of Θ, keep the pairs
 (piece, rival) in which the rival can strictly win, and solve one conic program in cvxpy. It is
@@ -8,7 +8,7 @@ reliable on well-scaled instances only. `over_listed` is brute force over a list
 import itertools
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import highspy
@@ -121,28 +121,74 @@ def conic_dual(theta, pieces, family, *, rewards=None, samples=None, variance=1.
     optimal = gaps <= TIE
     samples = np.eye(count) if samples is None else np.asarray(samples, float)
     pinned = samples[optimal].any(axis=0)
-    free = np.flatnonzero(~pinned)
+    regions = [
+        (piece, piece.rewards[optimal] - piece.rewards[y], piece.offsets[y] - piece.offsets[optimal])
+        for piece in pieces
+        for y in _winners(piece, theta, family, pinned, optimal)
+    ]
+    return _least_cost(theta, regions, family, variance, samples[~optimal], gaps[~optimal], pinned)
 
-    moving, latent, limits, signed = [], [], [], []
-    for piece in pieces:
-        for rival in _winners(piece, theta, family, pinned, optimal):
-            rows = np.vstack(
-                [piece.equations, piece.rows, piece.rewards[optimal] - piece.rewards[rival]]
+
+def characteristic_time(theta, pieces, family, question, *, samples=None, variance=1.0):
+    """T*(θ) in the same way, for a θ at which no two rewards tie by accident.
+
+    `question` is ("best", epsilon, among), ("top", count) or ("above", level).
+    """
+    theta, count = np.asarray(theta, float), len(theta)
+    family, pieces = np.broadcast_to(family, count), [_dense(piece, count) for piece in pieces]
+    rewards = pieces[0].rewards[:, :count] @ theta + pieces[0].offsets
+    samples = np.eye(count) if samples is None else np.asarray(samples, float)
+    pinned, times = np.zeros(count, bool), []
+    for wrongs in _ways_to_be_wrong(rewards, *question):
+        regions = []
+        for piece in pieces:
+            # The last arm earns 0, so that a level is a margin over it.
+            slopes, offsets = np.vstack([piece.rewards, 0 * piece.rewards[0]]), [*piece.offsets, 0]
+            leads = np.array([slopes[y] - slopes[x] for y, x, _ in wrongs])
+            ahead = np.array([offsets[y] - offsets[x] - margin for y, x, margin in wrongs])
+            race = replace(
+                piece, rewards=np.vstack([leads, slopes[-1]]), offsets=np.append(ahead, 0)
             )
-            right = np.r_[piece.values, piece.limits, piece.offsets[rival] - piece.offsets[optimal]]
-            moving.append(sparse.coo_array(rows[:, free].T))
-            latent.append(sparse.coo_array(rows[:, count:].T))
-            limits.append(sparse.coo_array([right - rows[:, :count] @ (theta * pinned)]))
-            signed.append(np.arange(len(rows)) >= len(piece.equations))
+            is_last = np.arange(len(wrongs) + 1) == len(wrongs)
+            can_win = _winners(race, theta, family, pinned, is_last)
+            regions += [(piece, -leads[[k]], ahead[[k]]) for k in can_win]
+        costs = np.ones(len(samples))
+        times.append(_least_cost(theta, regions, family, variance, samples, costs, pinned))
+    return min(times)
+
+
+def _ways_to_be_wrong(rewards, name, size=0.0, among=None):
+    """For each right answer, the (y, x, margin) such that it is wrong if y leads x by more."""
+    arms = list(among or range(len(rewards)))
+    if name == "best":
+        right = [x for x in arms if rewards[x] >= rewards[arms].max() - size - TIE]
+        return [[(y, x, size) for y in arms if y != x] for x in right]
+    if name == "top":
+        order = np.argsort(-rewards)
+        return [[(y, x, 0.0) for x in order[:size] for y in order[size:]]]
+    return [[(-1, x, -size) if rewards[x] > size else (x, -1, size) for x in arms]]
+
+
+def _least_cost(theta, regions, family, variance, samples, costs, pinned):
+    """Each region is a piece with further rows z ≤ limits."""
+    count, free = len(theta), np.flatnonzero(~pinned)
+    moving, latent, limits, signed = [], [], [], []
+    for piece, leads, ahead in regions:
+        rows = np.vstack([piece.equations, piece.rows, leads])
+        right = np.r_[piece.values, piece.limits, ahead]
+        moving.append(sparse.coo_array(rows[:, free].T))
+        latent.append(sparse.coo_array(rows[:, count:].T))
+        limits.append(sparse.coo_array([right - rows[:, :count] @ (theta * pinned)]))
+        signed.append(np.arange(len(rows)) >= len(piece.equations))
     if not moving:
         return 0.0
     if not len(free):
         return math.inf
 
     blocks = len(moving)
-    rates = cp.Variable((~optimal).sum(), nonneg=True)
+    rates = cp.Variable(len(costs), nonneg=True)
     multipliers = cp.Variable(sum(map(len, signed)))
-    weight = sparse.vstack([sparse.csr_array(samples[~optimal][:, free].T)] * blocks) @ rates
+    weight = sparse.vstack([sparse.csr_array(samples[:, free].T)] * blocks) @ rates
     slope, each = sparse.block_diag(moving, "csr") @ multipliers, np.tile(free, blocks)
     totals = sparse.kron(sparse.eye_array(blocks), np.ones((1, len(free))), "csr")
     information, constraints = 0, []
@@ -155,9 +201,9 @@ def conic_dual(theta, pieces, family, *, rewards=None, samples=None, variance=1.
         information - sparse.block_diag(limits, "csr") @ multipliers >= 1,
         multipliers[np.flatnonzero(np.concatenate(signed))] >= 0,
     ]
-    if any(piece.latent for piece in pieces):
+    if any(piece.latent for piece, *_ in regions):
         constraints.append(sparse.block_diag(latent, "csr") @ multipliers == 0)
-    return _solved(cp.Problem(cp.Minimize(gaps[~optimal] @ rates), constraints))
+    return _solved(cp.Problem(cp.Minimize(costs @ rates), constraints))
 
 
 def _solved(problem):

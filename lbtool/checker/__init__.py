@@ -15,8 +15,11 @@ from lbtool.checker.upper import check_consistent, check_upper
 from lbtool.errors import CertificateError
 
 
-def check(record: dict[str, Any]) -> None:
-    """Return quietly if the record proves value ≤ C(θ) ≤ upper, and raise otherwise."""
+def check(record: dict[str, Any], every_answer: bool = True) -> None:
+    """Return quietly if the record proves its bracket of C(θ) or T*(θ), and raise otherwise.
+
+    Without `every_answer`, the bracket need only hold for the record's own answer.
+    """
     try:
         with np.errstate(all="ignore"):
             value, upper = float(record["value"]), float(record["upper"])
@@ -25,8 +28,11 @@ def check(record: dict[str, Any]) -> None:
             require(status != "unlearnable" or value == np.inf, "the status is false")
             require(status != "no_confusing_parameter" or upper == 0, "the status is false")
             problem = Problem(record)
-            check_lower(problem, value, record["confusing"])
-            check_upper(problem, upper, np.array(record["rates"], float), record["leaves"])
+            if problem.question and problem.question.level is not None:
+                sizes = problem.rewards, problem.errors, problem.noise
+                problem.question.require_literal(record["answer"], *sizes)
+            check_lower(problem, value, record, every_answer)
+            check_upper(problem, upper, record)
             check_consistent(problem, record)
             if "choose" in record:
                 check_choice(problem, record)

@@ -1,9 +1,10 @@
 """The lower end: confusing parameters, and dual weights that no arm is overcharged by.
 
-If every λ is in the closure of Λ(θ), and Σ weight·D(θ, λ, x) ≤ Δ(x) for every arm, then all
-feasible rates cost at least Σ weight.
+If every λ is in the closure of Λ(θ), and Σ weight·D(θ, λ, x) ≤ cost(x) for every arm, then all
+feasible rates cost at least Σ weight. Where several answers are right, each needs such a proof.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,32 @@ from lbtool.checker.problem import Piece, Problem
 from lbtool.checker.reading import BELOW, EQUAL, require
 
 
-def check_lower(problem: Problem, value: float, confusing: list[dict[str, Any]]) -> None:
+def check_lower(problem: Problem, value: float, record: dict[str, Any], every_answer: bool) -> None:
+    _check_weights(problem, value, record["confusing"])
+    if (question := problem.question) is None:
+        return
+    ring = [problem.pairs[one["rival"]] for one in record["confusing"] if _is_endless(one)]
+    if question.is_split_by_all(ring, problem.rewards, problem.errors):
+        return
+    proved = set()
+    for proof in [record, *record.get("other_answers", ())]:
+        used = {tuple(proof["regions"][entry["rival"]]) for entry in proof["confusing"]}
+        require(used <= question.pairs(proof["answer"]), "a confusing parameter keeps the answer")
+        if proof is not record:
+            (other := copy(problem)).read_regions(proof["regions"])
+            _check_weights(other, value, proof["confusing"])
+        proved.add(frozenset(proof["answer"]))
+    # There is one set above a level, which the check of the whole record compares with θ.
+    if every_answer and value > 0 and question.level is None:
+        answers = question.answers(problem.rewards, problem.errors)
+        require(all(answer in proved for answer in answers), "a right answer has no lower end")
+
+
+def _is_endless(entry: dict[str, Any]) -> bool:
+    return float(entry["weight"]) == np.inf
+
+
+def _check_weights(problem: Problem, value: float, confusing: list[dict[str, Any]]) -> None:
     charges, total = np.zeros(len(problem.gaps)), 0.0
     for entry in confusing:
         point, weight = np.array(entry["point"], float), float(entry["weight"])
@@ -24,33 +50,36 @@ def check_lower(problem: Problem, value: float, confusing: list[dict[str, Any]])
         require(np.isfinite(information), "a confusing parameter has infinite divergence")
         charges += np.where(information > 0, weight * information, 0)
         total += weight
-    overcharged = ~(charges <= problem.gaps * (1 + problem.tolerance))
-    arm = problem.arms[overcharged.argmax()]
-    require(~overcharged, f"the dual weights charge arm {arm!r} more than its gap")
+    overcharged = ~(charges <= problem.costs * (1 + problem.tolerance))
+    arm, cost = problem.arms[overcharged.argmax()], "a sample" if problem.question else "its gap"
+    require(~overcharged, f"the dual weights charge arm {arm!r} more than {cost}")
     enough = value <= total * (1 + tol.SUMMATION)
     require(enough, f"the dual weights add up to {total}, not to {value}")
 
 
 def _require_confusing(problem: Problem, point: Array, entry: dict[str, Any]) -> None:
     rival, piece = entry["rival"], problem.piece(entry["path"])
-    about = f"the confusing parameter of arm {problem.arms[rival]!r}"
+    about = f"the confusing parameter of {problem.name(rival)}"
     require(point.shape == problem.point.shape and np.isfinite(point), f"{about} is not a point")
-    require(rival >= 0 and problem.gaps[rival] > 0, f"{about} is for an optimal arm")
+    require(problem.question or problem.gaps[rival] > 0, f"{about} is for an optimal arm")
     require(not piece.undecided, f"{about} is not placed in a piece of the structure")
     require((point == problem.point)[problem.pinned], f"{about} moves a pinned parameter")
     require((point == np.round(point))[problem.integer & ~problem.pinned], f"{about} is not whole")
-    placed = _Placed(problem, piece, rival, point)
+    placed, leaders = _Placed(problem, piece, rival, point), len(problem.contest(rival)[1])
     require(placed.is_inside(), f"{about} is outside the confusing set")
-    shortfall = placed.excess[-len(problem.optimal) :]
-    best = shortfall <= tol.SHORTFALL * problem.gaps[rival]
-    require(best, f"{about} does not make that arm best")
+    if deficit := problem.deficits[rival]:
+        best = placed.excess[-leaders:] <= tol.SHORTFALL * deficit
+        require(best, f"{about} does not make that arm best")
     if placed.wins_outright():
         return
 
     # λ only ties, so it must be a limit of wins. In a convex piece, any one win shows that.
     direction, leads = np.array(entry["direction"], float), problem.linear_leads(rival)[1]
-    convex = len(leads) == len(problem.optimal) and all(map(problem.is_convex, piece.curves))
-    require(convex and not direction[~placed.moving].any(), f"{about} only ties")
+    require(not direction[~placed.moving].any(), f"{about} only ties")
+    if not deficit and (point == problem.point).all() and placed.curves_to_a_win(direction):
+        return
+    convex = len(leads) == leaders and all(map(problem.is_convex, piece.curves))
+    require(convex, f"{about} only ties")
     if piece.curves or not placed.leads_to_a_win(direction):
         other = _Placed(problem, piece, rival, point + direction)
         require(other.is_inside() and other.wins_outright(), f"{about} only ties")
@@ -68,14 +97,17 @@ class _Placed:
             BELOW * problem.open_ends(piece.box)[finite],
             tol.ARITHMETIC * np.abs(piece.box[finite]),
         )
-        own, slope, error = problem.reward(rival, point)
-        optimal = (problem.reward(x, point) for x in problem.optimal.tolist())
-        rewards, slopes, errors = map(np.array, zip(*optimal, strict=True))
-        leads = rewards - own, slopes - slope, np.full(len(rewards), BELOW), errors + error
+        winner, leaders = problem.contest(rival)
+        own, slope, error = problem.reward(winner, point)
+        beaten = (problem.reward(x, point) for x in leaders)
+        rewards, slopes, errors = map(np.array, zip(*beaten, strict=True))
+        shortfalls, error = rewards - own + problem.margin, error + tol.ARITHMETIC * problem.margin
+        leads = shortfalls, slopes - slope, np.full(len(rewards), BELOW), errors + error
         parts = zip(problem.constraints(piece, point), bounds, leads, strict=True)
         self.excess, self.normals, self.sense, self.error = map(np.concatenate, parts)
 
         self.is_curved = bool(piece.curves)
+        self._curves = len(piece.rows) + np.arange(len(piece.curves))
         self.moving = ~problem.pinned & ~problem.integer
         self.violation = np.where(self.sense == EQUAL, np.abs(self.excess), self.excess)
         self.spans = np.abs(self.normals) @ (problem.units * self.moving)
@@ -130,6 +162,25 @@ class _Placed:
         room = tol.DIRECTION * np.abs(direction / self.problem.units).max()
         gain = max(room, tol.MAGNIFIED * _worst(rates, spans)) * spans
         return bool(np.where(sense == BELOW, rates < -gain, rates <= room * spans).all())
+
+    def curves_to_a_win(self, direction: Array) -> bool:
+        """Whether a path that starts in this direction can stay on the curves that it follows.
+
+        By the implicit function theorem it can, if their normals are independent of each other and
+        of the rows that it follows.
+        """
+        if not (np.isfinite(self.normals[self._tight()]).all() and self.leads_to_a_win(direction)):
+            return False
+        units = self.problem.units
+        room = tol.DIRECTION * np.abs(direction / units).max() * self.spans
+        followed = self._tight() & (self.normals @ direction >= -room)
+        is_curve = np.isin(np.arange(len(followed)), self._curves)
+        normals = self.normals * units / np.where(self.spans > 0, self.spans, 1)[:, None]
+        normals = normals[:, self.moving]
+        _, sizes, turn = np.linalg.svd(normals[followed & ~is_curve])
+        along = normals[followed & is_curve] @ turn[(sizes > tol.DEPENDENT_NORMALS).sum() :].T
+        sizes = np.linalg.svd(along, compute_uv=False)
+        return bool((sizes > tol.INDEPENDENT_NORMALS).sum() == len(along))
 
 
 def _worst(violation: Array, spans: Array) -> float:

@@ -12,6 +12,7 @@ from lbtool.checker import trees
 from lbtool.checker.correlations import Correlations
 from lbtool.checker.experiments import require_whole_laws
 from lbtool.checker.functions import Array, Divergences
+from lbtool.checker.questions import LEVEL, Identification
 from lbtool.checker.reading import BELOW, EQUAL, Sparse, require
 from lbtool.checker.sizes import Sums, column_sizes
 
@@ -54,6 +55,11 @@ class Problem:
         self._block_rows = {b: np.flatnonzero(block == b) for b in np.unique(block).tolist()}
         self.curves, self.choices = model["curves"], model["choices"]
         self._convex: dict[int, bool] = {}
+        self.question, self.margin = None, 0.0
+        if "question" in record:
+            require("choose" not in record, "the arms of this question are not listed")
+            self.question = Identification(record["question"], len(self.arms))
+            self.margin = self.question.margin
         self._read_rewards(model["rewards"])
         curved = self.curves or self._reward_trees
         self.is_nonlinear = bool(curved) or not family.is_convex
@@ -85,10 +91,13 @@ class Problem:
         claimed = min(2 * float(record.get("rounding", 0)), shown)
         self.rounding = max(self._measure_rounding(record["path"]), claimed)
         self.gaps = np.array(record["gaps"], float)
-        self.distances, self.tolerance = self._check_gaps(self.gaps)
+        self._check_gaps(self.gaps)
         self.optimal = np.flatnonzero(self.gaps == 0)
+        self.costs = np.ones(len(self.gaps)) if self.question else self.gaps
+        if self.question:
+            self.read_regions(record["regions"])
         self.pinned, self.observed = np.zeros(width, bool), np.zeros(width, bool)
-        self.pinned[: self.count] = self.samples[self.optimal].any(axis=0)
+        self.pinned[: self.count] = self.samples[self.costs == 0].any(axis=0)
         self.observed[: self.count] = self._seen
         self._drop_rounding()
 
@@ -118,7 +127,11 @@ class Problem:
         for arm, tree in rewards["trees"]:
             self._rewards[arm] = 0
             constants[arm], self._reward_trees[arm] = trees.without_constant(tree)
-        self._offset = constants - np.sort(constants)[len(constants) // 2]
+        shared = np.sort(constants)[len(constants) // 2]
+        if self.question and self.question.level is not None:
+            self._rewards = np.pad(self._rewards, [(0, 1), (0, 0)])
+            constants = np.append(constants, self.question.level)
+        self._offset = constants - shared
         # The rewards of outcomes may each have been rounded with a constant that they share.
         is_rounded = (self._offset != 0) | (self.family.names == "categorical").any()
         self._offset_error = tol.ARITHMETIC * np.abs(constants) * is_rounded
@@ -221,21 +234,37 @@ class Problem:
         error = self.arithmetic_error(slopes, magnitude + abs(value), point)
         return value, slopes, float(error + self._offset_error[arm])
 
-    def highest_lead(self, rival: int, leader: int, box: Array) -> float:
-        """A bound on μ(rival) - μ(leader) over the box."""
-        slopes = self._rewards[rival] - self._rewards[leader]
+    def highest_lead(self, winner: int, leader: int, box: Array) -> float:
+        """A bound on μ(winner) - μ(leader) - margin over the box."""
+        slopes = self._rewards[winner] - self._rewards[leader]
         used = np.flatnonzero(slopes)
         lead = slopes[used] @ box[(slopes[used] > 0) * 1, used]
-        for arm, sign, side in ((rival, 1, 1), (leader, -1, 0)):
+        for arm, sign, side in ((winner, 1, 1), (leader, -1, 0)):
             if arm in self._reward_trees:
                 lead += sign * trees.extremes(self._reward_trees[arm], box)[side]
-        return float(lead + (self._offset[rival] - self._offset[leader]))
+        return float(lead + (self._offset[winner] - self._offset[leader] - self.margin))
 
     def linear_leads(self, rival: int) -> tuple[Array, Array]:
-        """The rows μ(x*) - μ(rival) < 0, for each optimal x* where both are linear."""
-        leaders = [x for x in self.optimal if not {x, rival} & self._reward_trees.keys()]
+        """The rows μ(x) + margin - μ(winner) < 0, for each leader x where both are linear."""
+        winner, leaders = self.contest(rival)
+        leaders = [x for x in leaders if not self.is_curved(x, winner)]
         rewards, offset = self._rewards, self._offset
-        return rewards[leaders] - rewards[rival], offset[rival] - offset[leaders]
+        return rewards[leaders] - rewards[winner], offset[winner] - offset[leaders] - self.margin
+
+    def is_curved(self, *arms: int) -> bool:
+        return not self._reward_trees.keys().isdisjoint(arms)
+
+    def contest(self, rival: int) -> tuple[int, list[int]]:
+        """The arm that wins in a rival's region, and the leaders that it beats there."""
+        if self.question is None:
+            require(rival >= 0 and self.gaps[rival] > 0, f"{self.name(rival)} is no rival")
+            return rival, self.optimal.tolist()
+        require(rival >= 0, "a rival has no region")
+        return self.pairs[rival][0], [self.pairs[rival][1]]
+
+    def name(self, rival: int) -> str:
+        arms = self.pairs[rival] if self.question else [rival]
+        return " over ".join("the level" if x == LEVEL else f"arm {self.arms[x]!r}" for x in arms)
 
     def constraints(self, piece: Piece, point: Array) -> tuple[Array, Array, Array, Array]:
         """Each row's and curve's excess at the point, its gradient, its sense and its rounding."""
@@ -271,26 +300,40 @@ class Problem:
         require(miss <= tol.MOST_ROUNDING, "theta is outside the structure")
         return float(max(tol.ROUNDING, 3 * miss))
 
-    def _check_gaps(self, gaps: Array) -> tuple[Array, float]:
-        """Return each gap as a distance in units, and the relative error allowed in a sum of
-        divergences, where a small distance magnifies rounding."""
-        parts = zip(*(self.reward(x, self.point) for x in range(len(self.arms))), strict=True)
-        rewards, slopes, errors = map(np.array, parts)
-        slopes, best = np.abs(slopes), rewards.argmax()
+    def _check_gaps(self, gaps: Array) -> None:
+        parts = zip(*(self.reward(x, self.point) for x in range(len(self._offset))), strict=True)
+        self.rewards, slopes, self.errors = map(np.array, parts)
+        slopes, arms = np.abs(slopes), np.arange(len(self.arms))
         magnified = np.where(np.arange(len(self.point)) < self.count, 2, 1e3 if self.curves else 10)
-        noise = self.rounding * slopes @ (self.sizes * magnified)
-        noise += errors + (errors - self._offset_error) * tol.ROUNDING / tol.ARITHMETIC
+        self.noise = self.rounding * slopes @ (self.sizes * magnified) + self.errors
+        self.noise += (self.errors - self._offset_error) * tol.ROUNDING / tol.ARITHMETIC
+        self._spans, best = slopes @ self.units, self.rewards[arms].argmax()
         require(np.isfinite(gaps), "a gap is not finite")
-        require(gaps.shape == rewards.shape and gaps.min() == 0, "the gaps name no optimal arm")
-        error = np.abs(rewards.max() - rewards - gaps)
-        spans = (slopes + slopes[best]) @ self.units / 2
-        distances = np.where(spans > 0, gaps / spans, 1)
-        doubts = (self.rounding / distances + 4 * (errors + errors[best]) / gaps)[gaps > 0]
-        tolerance = tol.INFORMATION + min(doubts.max(initial=0), tol.MOST_INFORMATION)
+        require(gaps.shape == arms.shape and gaps.min() == 0, "the gaps name no optimal arm")
+        self._measure(gaps, arms, best)
+        error = np.abs(self.rewards[best] - self.rewards[arms] - gaps)
         # Rounding can make a tie of a gap, but it cannot make a gap of a tie.
-        allowed = np.where(gaps > 0, tolerance * gaps, noise + noise[best])
+        allowed = np.where(gaps > 0, self.tolerance * gaps, self.noise[arms] + self.noise[best])
         require(error <= allowed, "the gaps are not those of theta")
-        return distances, float(tolerance)
+
+    def read_regions(self, pairs: list[list[int]]) -> None:
+        """From now on the rivals are these pairs, each of a winner and the arm that it beats."""
+        self.pairs = [(winner, leader) for winner, leader in pairs]
+        winners, leaders = np.array(pairs, int).reshape(-1, 2).T
+        deficits = self.rewards[leaders] - self.rewards[winners] + self.margin
+        is_tied = deficits <= self.noise[winners] + self.noise[leaders]
+        self._measure(np.where(is_tied, 0, deficits), winners, leaders)
+
+    def _measure(self, deficits: Array, winners: Array, leaders: Any) -> None:
+        """Keep how far each rival is from winning, also as a distance in units, and the relative
+        error allowed in a sum of divergences, where a small distance magnifies rounding."""
+        spans = (self._spans[winners] + self._spans[leaders]) / 2
+        distances, apart = np.where(spans > 0, deficits / spans, 1), deficits > 0
+        errors = self.errors[winners] + self.errors[leaders]
+        doubts = (self.rounding / distances + 4 * errors / deficits)[apart]
+        self.tolerance = float(tol.INFORMATION + min(doubts.max(initial=0), tol.MOST_INFORMATION))
+        self.deficits = deficits
+        self.distances = np.where(apart, distances, distances[apart].min(initial=1))
 
     def open_ends(self, box: Array) -> Array:
         """The bounds at which an observed mean has infinite divergence: λ never reaches them.

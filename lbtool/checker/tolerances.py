@@ -35,6 +35,8 @@ MISS, SHORTFALL = 1e-9, 1e-3
 MAGNIFIED, WIN_SAFETY = 30, 10
 # Normals that are independent by less than this are dependent.
 DEPENDENT_NORMALS = 1e-13
+# Curves whose normals are independent by more than this cross, and do not merely touch.
+INDEPENDENT_NORMALS = 1e-4
 # Next to a curve with no slope, Newton's correction is no guide beyond this share of a column.
 LARGEST_CORRECTION = 2e-4
 # A direction keeps a row if it leaves it by less than this share of its length.

@@ -28,13 +28,14 @@ class _Weights(NamedTuple):
     precision: Array | None
 
 
-def check_upper(problem: Problem, upper: float, rates: Array, leaves: list[dict]) -> None:
+def check_upper(problem: Problem, upper: float, record: dict[str, Any]) -> None:
+    rates, leaves = np.array(record["rates"], float), record["leaves"]
     require(rates.shape == problem.gaps.shape and (rates >= 0).all(), "the rates are not rates")
-    require(rates[problem.optimal] == 0, "an optimal arm has a rate")
+    require(rates[problem.costs == 0] == 0, "an optimal arm has a rate")
     if upper == np.inf:
         require(leaves == [], "there are pieces, but no upper end for them to prove")
         return
-    cost = rates @ problem.gaps
+    cost = rates @ problem.costs
     require(abs(cost - upper) <= tol.SUMMATION * upper, f"the rates cost {cost}, not {upper}")
     precision = problem.correlations.precision(rates) if problem.correlations else None
     weights = _Weights(problem.weights(rates), precision)
@@ -48,12 +49,15 @@ def check_upper(problem: Problem, upper: float, rates: Array, leaves: list[dict]
         information = _information(problem, leaf, weights)
         require(
             information >= 1 - problem.tolerance,
-            f"against arm {problem.arms[leaf['rival']]!r} the rates are proved to give "
+            f"against {problem.name(leaf['rival'])} the rates are proved to give "
             f"information {information:.10g}, not 1",
         )
-    for rival in np.flatnonzero(problem.gaps):
+    if problem.question:
+        is_whole = problem.question.pairs(record["answer"]) <= set(problem.pairs)
+        require(is_whole, "the regions leave out a way for the answer to be wrong")
+    for rival in range(len(problem.pairs)) if problem.question else np.flatnonzero(problem.gaps).tolist():
         covered = _covers(problem, paths[rival])
-        require(covered, f"the pieces for arm {problem.arms[rival]!r} do not cover the structure")
+        require(covered, f"the pieces for {problem.name(rival)} do not cover the structure")
 
 
 def check_consistent(problem: Problem, record: dict[str, Any]) -> None:
@@ -63,7 +67,7 @@ def check_consistent(problem: Problem, record: dict[str, Any]) -> None:
         return
     for entry in record["confusing"]:
         information = rates @ problem.information(np.array(entry["point"], float))
-        arm, path = problem.arms[entry["rival"]], list(map(list, entry["path"]))
+        name, path = problem.name(entry["rival"]), list(map(list, entry["path"]))
         claims = [
             np.inf if leaf["empty"] else float(leaf["information"])
             for leaf in record["leaves"]
@@ -74,7 +78,7 @@ def check_consistent(problem: Problem, record: dict[str, Any]) -> None:
         claim = max([1.0, *claims])
         require(
             information >= claim * (1 - tol.CONTRADICTION - 2 * problem.tolerance),
-            f"against the confusing parameter of arm {arm!r} the rates give information "
+            f"against the confusing parameter of {name} the rates give information "
             f"{information:.10g}, not {claim:.10g}",
         )
 
@@ -136,10 +140,10 @@ def _price_of_leaving(problem: Problem, rival: int, shelter: dict, weights: Arra
     bounds = np.where(problem.pinned, problem.point, problem.box)
     box, means = bounds.copy(), problem.theta[where]
     box[:, where] = edges
-    is_best = problem.gaps[shelter["leader"]] == 0
-    require(is_best, "a rival is compared with an arm that is not best")
-    sheltered = problem.highest_lead(rival, shelter["leader"], box) <= 0
-    require(sheltered, f"arm {problem.arms[rival]!r} is not proved to lose near theta")
+    winner, leaders = problem.contest(rival)
+    require(shelter["leader"] in leaders, "a rival is compared with an arm that is not best")
+    sheltered = problem.highest_lead(winner, shelter["leader"], box) <= 0
+    require(sheltered, f"{problem.name(rival)} is not proved to lose near theta")
     require((edges[0] <= means) & (means <= edges[1]) & (where >= 0), "theta is outside its box")
     crossed = np.array([edges[0] > bounds[0, where], edges[1] < bounds[1, where]])
     prices = [problem.family(where, means, edge - means) for edge in edges]

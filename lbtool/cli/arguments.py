@@ -11,6 +11,8 @@ from lbtool.families.registry import NAMED
 
 STANDARD_STRUCTURES = ("classical", "unimodal", "lipschitz", "dueling", "linear")
 POLICIES = ("ossb", "klucb", "thompson")
+QUESTIONS = ("regret", "best-arm", "top-arms", "arms-above")
+_SIGNED = ("--theta", "--coefficients", "--epsilon", "--among", "--level")
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -22,9 +24,9 @@ def parse(argv: Sequence[str]) -> Namespace:
     parser.add_argument("--version", action="version", version=f"lbtool {version('lbtool')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_options in (
-        ("bound", "compute the lower bound C(theta) and its exploration rates", _bound),
+        ("bound", "compute the lower bound C(theta), or T*(theta), and its rates", _bound),
         ("run", "simulate OSSB or a baseline, and compare its regret with the bound", _run),
-        ("verify", "test a conjectured formula for C or for the rates", _verify),
+        ("verify", "test a conjectured formula for the bound or for the rates", _verify),
         ("check", "recheck the certificate of a saved bound, running no model file", _check),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -35,6 +37,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 def _bound(command: ArgumentParser) -> None:
     _theta(_structure(command))
+    _question(command)
     add = command.add_argument
     add("--method", choices=("auto", "exchange"), default="auto", help="exchange: no closed form")
     add("--rtol", type=_positive, help="relative width of the bracket at which to stop")
@@ -60,6 +63,7 @@ def _run(command: ArgumentParser) -> None:
 def _verify(command: ArgumentParser) -> None:
     group = _structure(command)
     group.add_argument("--arms", type=_whole(2), metavar="N", help="how many; dueling: items")
+    _question(command)
     add = command.add_argument
     add(
         "--formula",
@@ -109,6 +113,15 @@ def _theta(group: Any) -> None:
     add("--coefficients", metavar="LIST|FILE", help="linear: theta is features @ coefficients")
 
 
+def _question(command: ArgumentParser) -> None:
+    add = command.add_argument_group("the samples that an answer takes, T*(theta)").add_argument
+    add("--question", choices=QUESTIONS, type=str.lower, help="(default: regret)")
+    add("--epsilon", type=_number, help="best-arm: any arm this near the best will do")
+    add("--among", action="append", metavar="ARM,ARM", help="best-arm: the candidates; repeatable")
+    add("--count", type=_whole(1), metavar="N", help="top-arms: how many")
+    add("--level", type=_number, help="arms-above: the reward to exceed")
+
+
 def _save(command: ArgumentParser, kinds: str) -> None:
     command.add_argument(
         "--save", action="append", default=[], metavar="FILE", help=f"write {kinds}; repeatable"
@@ -119,7 +132,7 @@ def _attach_negative_lists(argv: Sequence[str]) -> list[str]:
     """argparse takes `-0.5,1` for an option, unless it is joined to its own by `=`."""
     joined: list[str] = []
     for word in argv:
-        if joined and joined[-1] in ("--theta", "--coefficients") and re.match(r"-[\d.]", word):
+        if joined and joined[-1] in _SIGNED and re.match(r"-[\d.]", word):
             joined[-1] += f"={word}"
         else:
             joined.append(word)
@@ -134,6 +147,10 @@ def _decimal(text: str) -> Decimal:
     if not number.is_finite() or abs(number.adjusted()) > 300:
         raise ArgumentTypeError(f"{text} is out of range")
     return number
+
+
+def _number(text: str) -> float:
+    return float(_decimal(text))
 
 
 def _positive(text: str) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 import lbtool
 from lbtool.cli.console import ExitCode, Report
 from lbtool.cli.problems import Problem, load_problem
+from lbtool.cli.questions import read_question
 from lbtool.cli.readers.theta import read_points
 from lbtool.cli.saving import BOUND_WRITERS, RUN_WRITERS, check_destinations, save
 from lbtool.cli.scripts import blaming, run_script
@@ -21,7 +22,8 @@ def bound(options: Namespace) -> Report:
     check_destinations(options, BOUND_WRITERS)
     problem = load_problem(options)
     settings = _given(options, "method", "rtol", "time_limit")
-    result = problem.structure.lower_bound(problem.theta, **settings)
+    question = read_question(options, problem.structure)
+    result = problem.structure.lower_bound(problem.theta, question=question, **settings)
     text, fields = str(result), _bound_fields(result)
     if options.explain:
         fields["explanation"] = str(result.explain())
@@ -55,13 +57,16 @@ def verify(options: Namespace) -> Report:
     if options.points is not None and sampling:
         raise InputError(f"--{min(sampling)} does not apply with --points, which draws nothing.")
     problem = load_problem(options)
+    question = read_question(options, problem.structure)
     source, formula, region = _find_formula(options, problem)
     if options.points is not None:
         sampling["points"] = read_points(options.points, problem.structure.parameters)
     with ExitStack() as stack:
         for script in {source, options.model} if problem.names else {source}:
             stack.enter_context(blaming(script))
-        verdict = lbtool.verify(problem.structure, formula, region=region, **sampling)
+        verdict = lbtool.verify(
+            problem.structure, formula, region=region, question=question, **sampling
+        )
     text = str(verdict)
     if region is not None:
         text += f"\nOnly the `region` of {source} was tested."
@@ -106,7 +111,14 @@ def _find_formula(options: Namespace, problem: Problem) -> tuple[str, Any, Any]:
 
 
 def _bound_fields(result: lbtool.Bound) -> dict[str, Any]:
+    asked = {}
+    if (question := result.question) is not None:
+        answer = result.answer
+        if not isinstance(question, lbtool.BestArm):
+            answer = [arm for arm in result.arms if arm in answer]
+        asked = {"question": {"name": type(question).__name__, **vars(question)}, "answer": answer}
     return {
+        **asked,
         **_attributes(result, "value", "upper", "rates", "method", "status", "reason"),
         **_attributes(result, "arms", "gaps", "parameters", "theta"),
         "confusing": [_attributes(c, "parameter", "rival", "weight") for c in result.confusing],

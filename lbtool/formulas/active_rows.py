@@ -49,7 +49,8 @@ def _settle_sliding(pieces: Pieces, equations: Equations, rival: int, rates: Flo
     if not sliding:
         return
     names = listed([f"theta[{signature.parameters[p]!r}]" for p in sliding])
-    opening = f"the confusing parameter of arm {signature.arms[rival]!r} is not explicit"
+    arm = signature.arms[derivation.instance.regions.arm(rival)]
+    opening = f"the confusing parameter of arm {arm!r} is not explicit"
     if not pieces.model.is_linear:
         raise NotExplicitError(f"{opening}: the active constraints cannot be solved for {names}")
     precisions = shared_precisions(derivation, sliding, np.flatnonzero(rates > 0).tolist())
@@ -142,8 +143,8 @@ def read_candidate(pieces: Pieces, cut: Alternative, rates: Floats, digits: int)
     for slack in [*(steps[p] for p in stays), *equal, *(row.slack for row in active)]:
         equations.add(slack)
     _settle_sliding(pieces, equations, cut.rival, rates)
-    gap = derivation.equations.reduced(derivation.gaps[cut.rival])
-    for step, share in zip(steps, shifts / derivation.instance.gaps[cut.rival], strict=True):
+    gap = derivation.equations.reduced(derivation.deficits[cut.rival])
+    for step, share in zip(steps, shifts / derivation.instance.deficits[cut.rival], strict=True):
         equations.add(step - short(share, digits) * gap)
     equations = _with_latents_settled(pieces, equations, rows, point, digits)
 

@@ -26,10 +26,11 @@ class NoClosedFormError(LbtoolError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClosedForm:
-    """C and optimal rates, in `arms` order, for the θ in Θ that meet `conditions`.
+    """The bound and optimal rates, in `arms` order, for the θ in Θ that meet `conditions`.
 
     The conditions are sufficient unless there are `caveats`, which say what was only checked
-    numerically. `theta` is the point that the formulas were derived at.
+    numerically. `theta` is the point that the formulas were derived at. With a `question` the
+    bound is T*, and the rates are samples per ln(1/δ).
     """
 
     value: Any
@@ -40,6 +41,7 @@ class ClosedForm:
     theta: Floats
     caveats: tuple[str, ...]
     _labels: dict[Any, Label]
+    question: Any = None
 
     def _explored(self) -> list[tuple[Hashable, Any]]:
         return [(arm, rate) for arm, rate in zip(self.arms, self.rates, strict=True) if rate != 0]
@@ -52,9 +54,10 @@ class ClosedForm:
         """An `aligned` environment, for math mode in a document that loads amsmath."""
         symbols = sympy.Tuple(self.value, self.rates, self.conditions).free_symbols
         page = Page(symbols, self._labels)
-        page.equation(r"C(\theta)", self.value)
+        bound, letter = ("C", "c") if self.question is None else ("T^*", "n")
+        page.equation(rf"{bound}(\theta)", self.value)
         for arm, rate in self._explored():
-            page.equation(rf"c(\text{{{latex_text(arm)}}})", rate)
+            page.equation(rf"{letter}(\text{{{latex_text(arm)}}})", rate)
         for k, relation in enumerate(self._relations()):
             page.condition("and" if k else "if", relation)
         return page.aligned("(conditions not proved sufficient)" * bool(self.caveats))
@@ -64,8 +67,9 @@ class ClosedForm:
 
     def __repr__(self) -> str:
         relations = self._relations()
-        lines = [f"C = {text(self.value)}"]
-        lines += [f"c({arm!r}) = {text(rate)}" for arm, rate in self._explored()]
+        bound, letter = ("C", "c") if self.question is None else ("T*", "samples")
+        lines = [f"{bound} = {text(self.value)}"]
+        lines += [f"{letter}({arm!r}) = {text(rate)}" for arm, rate in self._explored()]
         lines.append("for theta in the structure" + (" with" if relations else ""))
         lines += [f"  {text(relation)}" for relation in relations[:_SHOWN]]
         if len(relations) > _SHOWN:

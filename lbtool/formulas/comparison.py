@@ -55,7 +55,7 @@ def _nearby(
         for shifts in rng.uniform(0, NEARBY, (_FEWER_POINTS, len(theta))):
             problem = solver.project(theta * (1 - shifts), np.ones(len(theta)))
             if condition(problem.instance.theta):
-                yield problem
+                yield solver.posed(problem)
         return
     within = restricted(model, condition.linear_part)
     if (found := Projector(within).nearest(theta)) is not None:
@@ -73,7 +73,7 @@ def compare_nearby(form: ClosedForm, derivation: Derivation) -> None:
     others = [vocabulary.values_near(own, share, rng) for _ in range(_OTHER_VALUES if own else 0)]
     for values in [own, *others]:
         try:
-            solver = Solver(vocabulary.declaration_at(values))
+            solver = Solver(vocabulary.declaration_at(values), derivation.instance.question)
         except (InputError, ModelError):
             continue
         known = vocabulary.replacements(latents, values)

@@ -131,8 +131,8 @@ class Cover:
         for _ in range(40):
             if information(start + steps / 2)[p] - known[p] > 1.2 - known.sum():
                 steps /= 2
-        share = short(steps[p] / derivation.instance.gaps[rival], 2)
-        limit = targets[p] + share * derivation.gaps[rival]
+        share = short(steps[p] / derivation.instance.deficits[rival], 2)
+        limit = targets[p] + share * derivation.deficits[rival]
         slack = derivation.equations.reduced(limit - self._pieces.columns[p])
         return [Relation(slack), Relation(-slack)]
 
@@ -169,10 +169,10 @@ class Cover:
                 is_covered = False
             if not is_covered:
                 derivation.made = before
-                unproved.append(derivation.signature.arms[rival])
+                unproved.append(derivation.signature.arms[derivation.instance.regions.arm(rival)])
         if unproved:
             derivation.caveats.append(
                 f"that the rates rule out every lambda won by these arms was only checked "
                 f"numerically, near theta: {listed(unproved)}. Elsewhere within the conditions, "
-                "the formula is a lower bound on C."
+                f"the formula is a lower bound on {derivation.instance.question.symbol}."
             )

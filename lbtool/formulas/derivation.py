@@ -31,6 +31,7 @@ from lbtool.formulas.vocabulary import Vocabulary
 from lbtool.model.compiled import AT_MOST, BELOW, EQUAL
 from lbtool.numerics import Floats
 from lbtool.questions.instance import Instance
+from lbtool.questions.regret import REGRET
 
 
 class Move(NamedTuple):
@@ -67,7 +68,9 @@ class Derivation(Assumptions):
         self._names = {mean: s for s, mean in reversed(self._kept.items()) if not mean.is_number}
         self.caveats: list[str] = []
         self.is_curved = False
-        self.gaps: list[Any] = []
+        # What a play of each arm costs, and how far each rival is from winning.
+        self.costs: list[Any] = []
+        self.deficits: list[Any] = []
         # C as the value of the dual program, which is sometimes the shorter way to write it.
         self.dual_value: Any = None
         self.seen_by = self._observations()
@@ -115,18 +118,30 @@ class Derivation(Assumptions):
         return symbol if symbol in self._kept else self.shown(self.means[p])
 
     def set_rewards(self, rewards: Sequence[Any], arms: Any = slice(None)) -> None:
-        """Work out the gaps, and assume that the optimal ones among these arms stay the same."""
-        optimal = self.instance.optimal
-        best = rewards[int(optimal.argmax())]
-        self.best = self.equations.reduced(best)
-        for reward in rewards:
-            written = tidy(best - reward)
+        """Work out the costs and the deficits, and assume that the answer stays the same.
+
+        Under regret it is enough that the optimal ones among these `arms` do.
+        """
+        regions, rewards = self.instance.regions, self.compared(rewards)
+        self.best = self.equations.reduced(rewards[int(self.instance.optimal.argmax())])
+        for winner, beaten in zip(regions.winners, regions.beaten[:, 0], strict=True):
+            written = tidy(rewards[beaten] - rewards[winner] + number(regions.margin))
             options = [collected(self.equations.reduced(written), self.point)]
             if written.free_symbols.isdisjoint(self.equations.solved.keys() - self._kept.keys()):
                 options.insert(0, collected(written, self.point))
-            self.gaps.append(min(options, key=lambda gap: length([gap])))
-        for x in np.arange(len(rewards))[arms]:
-            self.assume(self.gaps[x], EQUAL if optimal[x] else BELOW)
+            self.deficits.append(min(options, key=lambda deficit: length([deficit])))
+        for r in np.arange(len(self.deficits))[arms]:
+            self.assume(self.deficits[r], BELOW if self.instance.deficits[r] else EQUAL)
+        is_regret = self.instance.question == REGRET
+        self.costs = self.deficits if is_regret else [sympy.S.One] * len(self.instance.gaps)
+        for deficit in self.deficits if regions.margin else ():
+            # No other arm becomes a right answer, which might be a cheaper one.
+            self.assume(tidy(deficit - 2 * number(regions.margin)), BELOW)
+
+    def compared(self, rewards: Sequence[Any]) -> list[Any]:
+        """The arms' rewards, followed by the level if there is one."""
+        level = self.instance.regions.level
+        return [*rewards] + ([] if level is None else [number(level)])
 
     def _observations(self) -> list[dict[int, Any]]:
         """For each parameter, the arms that sample it and how often."""
@@ -205,7 +220,7 @@ class Derivation(Assumptions):
                     self.assume(room, BELOW)
 
     def information(self, candidate: Candidate) -> dict[int, Any]:
-        """D(θ, λ, x) for each suboptimal arm x at which it is not zero."""
+        """D(θ, λ, x) for each arm x with a cost at which it is not zero."""
         terms = defaultdict(list)
         for move in candidate.moves:
             p, direction = move.parameter, self.direction(move)
@@ -215,7 +230,7 @@ class Derivation(Assumptions):
             if move.side and not direction:
                 target = (sympy.Max if move.side > 0 else sympy.Min)(self.mean(p), target)
             for arm, samples in self.seen_by[p].items():
-                if not self.instance.optimal[arm]:
+                if self.instance.costs[arm]:
                     terms[arm].append(samples * self.notation.between(p, self.mean(p), target))
         steps = {move.parameter: self.step(move) for move in candidate.moves}
         for arm, pairs in self.cross_terms.items():

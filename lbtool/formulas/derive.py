@@ -1,7 +1,8 @@
-"""Derives formulas for C and the rates at θ."""
+"""Derives formulas for the bound and the rates at θ."""
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import sympy
@@ -22,6 +23,9 @@ from lbtool.formulas.recognised import CANDIDATES, derive_recognised
 from lbtool.formulas.vocabulary import Values, Vocabulary
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.questions.identification import Identification
+from lbtool.questions.question import Question
+from lbtool.questions.regret import REGRET
 from lbtool.routes.closed_forms.linear import Linear
 from lbtool.routes.problem import Problem
 from lbtool.routes.solver import Solver
@@ -35,7 +39,10 @@ MOST_PARAMETERS = 100
 def _bracket(problem: Problem, is_linear: bool) -> Bracket:
     bracket = problem.bracket(SHARP_RTOL if is_linear else problem.route.rtol, Deadline())
     if not (bracket.within(problem.route.rtol) or math.isinf(bracket.value)):
-        raise NoClosedFormError(f"the solver did not find C precisely enough; {bracket.obstacle}")
+        symbol = problem.instance.question.symbol
+        raise NoClosedFormError(
+            f"the solver did not find {symbol} precisely enough; {bracket.obstacle}"
+        )
     return bracket
 
 
@@ -44,12 +51,14 @@ def _work_out(
 ) -> tuple[Derivation, dict[int, Any], Bracket]:
     """`problem` is the user's own. A search takes place in the model that has all the symbols."""
     route, theta = problem.route, problem.instance.theta
-    is_recognised = route.name in CANDIDATES and not vocabulary.named
+    is_regret = problem.instance.question == REGRET
+    is_recognised = is_regret and route.name in CANDIDATES and not vocabulary.named
     searched = problem
     if not is_recognised:
         general = vocabulary.guide_at(values).general
-        searched = Problem(general, general.place(theta), WarmStart())
-        if (searched.instance.optimal != problem.instance.optimal).any():
+        instance = replace(general.place(theta), question=problem.instance.question)
+        searched = Problem(general, instance, WarmStart())
+        if (instance.answer != problem.instance.answer).any():
             raise NoClosedFormError("two arms are so nearly tied that the best one is in doubt")
     point = vocabulary.point(searched.instance.point, values)
     vocabulary.latents_in_theta(point)
@@ -73,7 +82,7 @@ def _work_out(
 
 
 def derive_at(
-    vocabulary: Vocabulary, theta: Floats, values: Values
+    vocabulary: Vocabulary, question: Question, theta: Floats, values: Values
 ) -> tuple[ClosedForm, Derivation]:
     """The formulas at these values of the Params, compared with the solver at θ only."""
     declaration = vocabulary.declaration_at(values)
@@ -83,10 +92,14 @@ def derive_at(
             f"the structure has {count:,} parameters, and closed_form takes at most "
             f"{MOST_PARAMETERS}. Derive the formula on a smaller one."
         )
-    problem = Solver(declaration).locate(theta)
+    problem = Solver(declaration, question).locate(theta)
+    if problem.instance.answers.count > 1:
+        raise NoClosedFormError("several answers are right, and T* is the least over them")
+    if not problem.instance.deficits[problem.instance.regions.rivals].all():
+        raise NoClosedFormError("an arm is exactly at the border of the answer")
     derivation, explored, bracket = _work_out(vocabulary, problem, values)
-    rates: list[Any] = [explored.get(arm, sympy.S.Zero) for arm in range(len(derivation.gaps))]
-    value = sympy.Add(*(derivation.gaps[arm] * rate for arm, rate in explored.items()))
+    rates: list[Any] = [explored.get(arm, sympy.S.Zero) for arm in range(len(derivation.costs))]
+    value = sympy.Add(*(derivation.costs[arm] * rate for arm, rate in explored.items()))
     if derivation.dual_value is not None and length([derivation.dual_value]) < length([value]):
         value = derivation.dual_value
     require_short([value, *(relation.slack for relation in derivation.made)])
@@ -105,13 +118,14 @@ def derive_at(
         theta=theta,
         caveats=tuple(derivation.caveats),
         _labels=vocabulary.labels,
+        question=question.asked if isinstance(question, Identification) else None,
     )
     compare_at_theta(form, derivation, problem, bracket)
     return form, derivation
 
 
-def derive(vocabulary: Vocabulary, theta: Floats) -> ClosedForm:
-    form, derivation = derive_at(vocabulary, theta, vocabulary.values)
-    form = narrowed(form, derivation, lambda *place: derive_at(vocabulary, *place)[0])
+def derive(vocabulary: Vocabulary, theta: Floats, question: Question) -> ClosedForm:
+    form, derivation = derive_at(vocabulary, question, theta, vocabulary.values)
+    form = narrowed(form, derivation, lambda *place: derive_at(vocabulary, question, *place)[0])
     compare_nearby(form, derivation)
     return form

@@ -30,7 +30,7 @@ class _Basis:
 
     def __init__(self, pieces: Pieces, explored: list[int]) -> None:
         self._pieces, self._explored, derivation = pieces, explored, pieces.derivation
-        self.seen: list[dict[int, Any]] = [{} for _ in derivation.gaps]
+        self.seen: list[dict[int, Any]] = [{} for _ in derivation.costs]
         for p, samples in enumerate(derivation.seen_by):
             for arm in samples if self._slopes(pieces.columns[p]) else ():
                 self.seen[arm][p] = samples[arm] / number(derivation.notation.variances[p])
@@ -69,7 +69,7 @@ def _leads(pieces: Pieces, basis: _Basis) -> Rows:
     for y in pieces.derivation.instance.regions.rivals.tolist():
         lead, *others = pieces.leads(y)
         if others or min(row := basis.coordinates(lead), default=0) < 0:
-            arm = pieces.derivation.signature.arms[y]
+            arm = pieces.derivation.instance.label(pieces.derivation.instance.regions.arm(y))
             raise NoClosedFormError(f"the explored arms do not measure the lead of arm {arm!r}")
         leads[y] = row
     return {y: row for y, row in leads.items() if row}
@@ -110,14 +110,15 @@ def _reciprocals(
         left = budgets[y] - sum(a * reciprocals[k] for k, a in rows[y].items() if k not in loose)
         # Minimising Σ Δ c on this one constraint makes c proportional to the root of a / Δ.
         roots = {
-            k: sympy.sqrt(sympy.factor(rows[y][k])) * sympy.sqrt(derivation.gaps[k]) for k in shared
+            k: sympy.sqrt(sympy.factor(rows[y][k])) * sympy.sqrt(derivation.costs[k])
+            for k in shared
         }
         total = sympy.Add(*roots.values())
         reciprocals |= {k: left * roots[k] / (rows[y][k] * total) for k in shared}
     else:
         if len(reciprocals) == len(explored):
             return reciprocals, matched
-    arms = listed([derivation.signature.arms[y] for y in rivals])
+    arms = listed([derivation.instance.label(derivation.instance.regions.arm(y)) for y in rivals])
     raise NoClosedFormError(
         f"the binding rivals {arms} share explored arms, whose rates solve a system of "
         "polynomial equations"
@@ -142,21 +143,22 @@ def _assume_inside(pieces: Pieces, basis: _Basis, step: dict[int, Any]) -> None:
 
 def derive_design(pieces: Pieces, bracket: Bracket) -> dict[int, Any]:
     derivation = pieces.derivation
-    gaps, regrets = derivation.gaps, bracket.rates * derivation.instance.gaps
-    explored = np.flatnonzero(regrets > FORMULA_SHARE * regrets.max())
+    costs, deficits = derivation.costs, derivation.deficits
+    spent = bracket.rates * derivation.instance.costs
+    explored = np.flatnonzero(spent > FORMULA_SHARE * spent.max())
     basis = _Basis(pieces, explored.tolist())
     if not (a := _leads(pieces, basis)):
         return {}
     rows = {y: {k: v**2 * basis.variances[k] for k, v in a[y].items()} for y in a}
-    squares = np.zeros((len(gaps), len(gaps)))
+    squares = np.zeros((len(deficits), len(costs)))
     for y, row in rows.items():
         squares[y, list(row)] = list(map(derivation.point, row.values()))
-    budgets = {y: gaps[y] ** 2 / 2 for y in a}
+    budgets = {y: deficits[y] ** 2 / 2 for y in a}
     tight = {y: rows[y] for y in _tight(bracket, squares)}
     reciprocals, matched = _reciprocals(derivation, tight, budgets, squares, explored)
 
     columns = {k: {y: tight[y][k] for y in tight if k in tight[y]} for k in reciprocals}
-    prices = {k: gaps[k] / reciprocals[k] ** 2 for k in reciprocals}
+    prices = {k: costs[k] / reciprocals[k] ** 2 for k in reciprocals}
     weights, coupled, determinants = solve_square(columns, prices, matched)
     assume_regular(derivation, determinants)
     derivation.dual_value = sympy.Add(*(sympy.factor_terms(weights[y]) * budgets[y] for y in tight))
@@ -173,16 +175,16 @@ def derive_design(pieces: Pieces, bracket: Bracket) -> dict[int, Any]:
         for entry in a[y].values():
             if not derivation.sign(entry):
                 raise NoClosedFormError("a coefficient vanishes at just these values of the Params")
-        _assume_inside(pieces, basis, {k: 2 * step / gaps[y] for k, step in steps[y].items()})
+        _assume_inside(pieces, basis, {k: 2 * step / deficits[y] for k, step in steps[y].items()})
     for y in a.keys() - tight.keys():
         used = sympy.Add(*(entry * reciprocals[k] for k, entry in rows[y].items()))
         derivation.assume_at_least(budgets[y], used)
-    for x in sorted(set(derivation.instance.regions.rivals.tolist()) - reciprocals.keys()):
+    for x in sorted(set(np.flatnonzero(derivation.instance.costs).tolist()) - reciprocals.keys()):
         worth = sympy.S.Zero
         for p, precision in basis.seen[x].items():
             seen = basis.coordinates(pieces.columns[p]).items()
             moves = {y: sum(v * steps[y].get(k, 0) for k, v in seen) for y in tight}
             worth += precision * sympy.Add(*(weights[y] * moves[y] ** 2 for y in tight))
         require_short([worth])
-        derivation.assume_at_least(gaps[x], worth)
+        derivation.assume_at_least(costs[x], worth)
     return {k: 1 / reciprocal for k, reciprocal in reciprocals.items()}

@@ -64,7 +64,7 @@ def _program(problem: Problem, pieces: Pieces, bracket: Bracket, digits: int) ->
 
 def _unlearnable(pieces: Pieces, bracket: Bracket) -> dict[int, Any]:
     derivation = pieces.derivation
-    suboptimal = np.sign(derivation.instance.gaps)
+    suboptimal = np.sign(derivation.instance.costs)
     candidate = read_candidate(pieces, bracket.binding[0][0], suboptimal, 9)
     for relation in candidate.requires:
         derivation.assume(*relation)

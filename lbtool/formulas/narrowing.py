@@ -41,7 +41,7 @@ def _failures_at(
 ) -> Iterator[Floats]:
     """Samples within the conditions at which the rates are undefined, or miss some λ."""
     vocabulary = derivation.vocabulary
-    solver = Solver(vocabulary.declaration_at(values))
+    solver = Solver(vocabulary.declaration_at(values), derivation.instance.question)
     known = vocabulary.replacements(vocabulary.latents_in_theta(derivation.point), values)
     condition = Condition(form.conditions.xreplace(known), form.symbols)
     rates_at = numeric(form.rates.xreplace(known), form.symbols)
@@ -52,7 +52,7 @@ def _failures_at(
             problem = solver.locate(sample.theta)
             rates = np.array(rates_at(problem.instance.theta), float)
             # Next to a tie, the solver may take other arms for the best than the conditions do.
-            if (problem.instance.optimal == derivation.instance.optimal).all() and (
+            if (problem.instance.answer == derivation.instance.answer).all() and (
                 not np.isfinite(rates).all()
                 or problem.nearest(rates.clip(0), Effort.QUICK, cutoff=1 - WIDEST_AGREEMENT)
             ):

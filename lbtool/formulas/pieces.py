@@ -60,8 +60,10 @@ class Pieces:
         return self._reduced[expression]
 
     def leads(self, rival: int) -> list[Any]:
-        rewards, leaders = self.exact.rewards, self.derivation.instance.regions.leaders
-        ahead = (self.reduced(rewards[rival]) - self.reduced(rewards[x]) for x in leaders)
+        rewards = self.derivation.compared(self.exact.rewards)
+        regions = self.derivation.instance.regions
+        own = self.reduced(rewards[regions.winners[rival]]) - number(regions.margin)
+        ahead = (own - self.reduced(rewards[x]) for x in regions.beaten[rival])
         return list(dict.fromkeys(map(tidy, ahead)))
 
     def rows(self, path: Path) -> list[Relation]:

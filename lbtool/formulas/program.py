@@ -80,7 +80,7 @@ def assume_regular(derivation: Derivation, determinants: list[Any]) -> None:
 
 
 class Program:
-    """min Σ rates·gaps, such that each candidate gets information 1."""
+    """min Σ rates·costs, such that each candidate gets information 1."""
 
     def __init__(self, derivation: Derivation, candidates: list[Candidate]) -> None:
         self._derivation = derivation
@@ -95,11 +95,11 @@ class Program:
 
     def _numbers(self, point: Point) -> tuple[Floats, Floats]:
         derivation, rows = self._derivation, self._rows
-        information = np.zeros((len(rows), len(derivation.gaps)))
+        information = np.zeros((len(rows), len(derivation.costs)))
         for i, row in rows.items():
             information[i, list(row)] = list(map(point, row.values()))
-        gaps = np.array(list(map(point, derivation.gaps)))
-        return information, np.where(derivation.instance.optimal, 0.0, gaps)
+        costs = np.array(list(map(point, derivation.costs)))
+        return information, np.where(derivation.instance.costs > 0, costs, 0.0)
 
     def _basis(self) -> list[tuple[int, int]]:
         """Of several optimal bases, one that stays optimal on an open set next to θ."""
@@ -124,7 +124,7 @@ class Program:
         return _optimal_basis(information, gaps)
 
     def numeric_rates(self) -> Floats:
-        rates = np.zeros(len(self._derivation.gaps))
+        rates = np.zeros(len(self._derivation.costs))
         rates[list(self.rates)] = list(map(self._derivation.point, self.rates.values()))
         return rates.clip(0)
 
@@ -157,7 +157,7 @@ class Program:
         for i, _ in self._pairs:
             for arm, entry in self._rows[i].items():
                 columns.setdefault(arm, {})[i] = entry
-        gaps = dict(enumerate(derivation.gaps))
+        gaps = dict(enumerate(derivation.costs))
         duals, coupled, _ = solve_square(columns, gaps, dict(self._pairs))
         derivation.dual_value = sympy.Add(*duals.values())
         assume_regular(derivation, self._determinants)

@@ -15,7 +15,7 @@ from lbtool.model.compiled import AT_MOST, BELOW, EQUAL, ROOT, CompiledModel, Ro
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.linear_program import LinearProgram
 from lbtool.questions.leads import Leads
-from lbtool.questions.question import Regions
+from lbtool.questions.regions import Regions
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class System:
 
 def winning(model: CompiledModel, rival: int, leaders: Ints) -> System:
     """The rival's reward is above each leader's, where all of them are linear."""
-    leads = Leads(model.rewards, Regions(np.array([rival]), leaders))
+    arms = len(model.signature.arms)
+    leads = Leads(model.rewards, Regions.against(np.array([rival]), leaders, arms))
     shape = len(leads.rhs), len(model.names)
     matrix = csr_array((leads.entries, leads.columns, leads.starts), shape)
     return System.of(matrix.toarray(), leads.rhs, BELOW)

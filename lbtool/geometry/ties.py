@@ -7,7 +7,7 @@ from scipy.linalg import pinv
 
 from lbtool import tolerances as tol
 from lbtool.numerics import Floats
-from lbtool.questions.instance import Rewarded
+from lbtool.questions.question import Rewarded
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.kernel.columns import UNIT, column_table
 from lbtool.separation.nonlinear.program import Constraints, Program

@@ -12,6 +12,7 @@ from lbtool.policies.estimator import Estimator
 from lbtool.policies.history import History
 from lbtool.policies.statistics import dispersions
 from lbtool.results.solution import frozen, solved
+from lbtool.routes.answers import Settled
 from lbtool.routes.problem import Problem
 from lbtool.routes.solver import Solver
 from lbtool.separation.arms.linear import ArmSearch
@@ -65,5 +66,5 @@ class Belief:
                 f"{bracket.upper:g}. Try structure.lower_bound(agent.estimate)."
             )
         if declaration.choice is not None:
-            return frozen(solved(declaration, problem, bracket, "exchange").rates_by_item)
+            return frozen(solved(declaration, Settled(problem, bracket), "exchange").rates_by_item)
         return frozen(bracket.rates)

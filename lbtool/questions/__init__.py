@@ -1,1 +1,1 @@
-"""What is asked at θ: the costs, the answer, what is pinned, and the regions of Λ(θ)."""
+"""What is asked at θ: the costs, the right answers, what is pinned, and the regions of Λ(θ)."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 from lbtool.errors import InputError
 from lbtool.model.signature import Signature
 from lbtool.numerics import Floats, Ints, Mask
-from lbtool.questions.question import Question, Regions
+from lbtool.questions.question import Answers, Question, Rewarded
+from lbtool.questions.regions import LEVEL, Regions
 from lbtool.questions.regret import REGRET
 from lbtool.tolerances import ARITHMETIC, HARMLESS_TIE, MOST_ROUNDING
 
@@ -24,26 +25,18 @@ Decision = tuple[str, int, int]
 Path = tuple[Decision, ...]
 
 
-class Rewarded(NamedTuple):
-    """The rewards at θ less a common `level`, their rounding errors, and their terms' sizes."""
-
-    values: Floats
-    noise: Floats | float
-    spans: Floats | float
-    level: float = 0.0
-
-
 @dataclass(frozen=True)
 class Instance:
     """θ with its gaps. `point` adds latent values that put θ in the piece of Θ named by `path`.
 
     A closed form needs neither, and its `point` is θ. `rounding` is the relative error within which
     θ lies in Θ. If θ was typed with few digits, `errors` gives each column's own error instead.
+    `claim` is the answer that is to be confirmed, with its regions; by default the first one.
     """
 
     signature: Signature
     theta: Floats
-    rewards: Floats
+    rewarded: Rewarded
     gaps: Floats
     samples: csr_array
     rounding: float
@@ -51,6 +44,7 @@ class Instance:
     path: Path = ()
     question: Question = REGRET
     errors: Floats | None = None
+    claim: tuple[Mask, Regions] | None = None
 
     @classmethod
     def at(
@@ -71,10 +65,11 @@ class Instance:
         lost = tied * np.maximum(gaps, ARITHMETIC * (np.abs(rewards) - rewarded.spans))
         lost[best] = 0
         if lost.any():
-            _require_harmless_ties(signature, theta, rewarded, lost)
+            arms = np.arange(len(gaps))
+            _require_harmless_ties(signature, theta, rewarded, lost, arms, np.full_like(arms, best))
             gaps[tied] = 0
-        samples, rewards = signature.samples_at(theta), rewards + rewarded.level
-        return cls(signature, theta, rewards, gaps, samples, rounding, point, path)
+        samples = signature.samples_at(theta)
+        return cls(signature, theta, rewarded, gaps, samples, rounding, point, path)
 
     def with_errors(self, errors: Floats, typed: float, span: float) -> Instance:
         """With the errors of its columns, of which the largest relative one is `typed`.
@@ -85,6 +80,13 @@ class Instance:
         least = self.gaps[self.gaps > 0].min(initial=np.inf) / (_BELOW_GAPS * span or 1)
         rounding = max(self.rounding, min(typed, least, 10 * MOST_ROUNDING))
         return replace(self, rounding=rounding, errors=errors)
+
+    def answering(self, answer: Mask) -> Instance:
+        return replace(self, claim=(answer, self.question.regions(answer)))
+
+    @cached_property
+    def rewards(self) -> Floats:
+        return self.rewarded.values + self.rewarded.level
 
     def label(self, arm: SupportsIndex) -> Hashable:
         return self.signature.arms[arm]
@@ -114,16 +116,45 @@ class Instance:
         return self.question.costs(self.gaps)
 
     @cached_property
+    def answers(self) -> Answers:
+        return self.question.answers(self.rewarded, self.gaps)
+
+    @cached_property
     def answer(self) -> Mask:
-        return self.question.answer(self.gaps)
+        return self.claim[0] if self.claim else next(iter(self.answers))
 
     @cached_property
     def regions(self) -> Regions:
-        return self.question.regions(self.gaps)
+        return self.claim[1] if self.claim else self.question.regions(self.answer)
+
+    @cached_property
+    def deficits(self) -> Floats:
+        """How far each region's winner is from winning: 0 for a tie, and under regret its gap."""
+        if self.question == REGRET:
+            return self.gaps
+        regions, rewarded = self.regions, self.rewarded
+        level = regions.level or 0.0
+        values = np.append(rewarded.values, level - rewarded.level)
+        noise = np.append(rewarded.noise + 0 * self.gaps, ARITHMETIC * abs(level))
+        winners, beaten = regions.winners, regions.beaten[:, 0]
+        deficits = values[beaten] - values[winners] + regions.margin
+        tied = deficits <= noise[beaten] + noise[winners] + ARITHMETIC * regions.margin
+        if (lost := tied * np.abs(deficits)).any():
+            arms, others = np.maximum(winners, beaten), np.minimum(winners, beaten)
+            _require_harmless_ties(self.signature, self.theta, rewarded, lost, arms, others)
+        return np.where(tied, 0.0, deficits)
+
+    @cached_property
+    def distances(self) -> Floats:
+        """The deficits as scales. A tie has none of its own, and takes the least of the others."""
+        deficits = self.deficits
+        least = deficits[deficits > 0].min(initial=np.inf)
+        least = least if least < np.inf else np.max(self.rewarded.spans) or 1.0
+        return np.maximum(deficits, least)
 
     @cached_property
     def pinned(self) -> Mask:
-        return self.counts(self.question.pinning(self.gaps)) > 0
+        return self.counts(self.costs == 0) > 0
 
     @cached_property
     def observed(self) -> Mask:
@@ -131,17 +162,20 @@ class Instance:
 
 
 def _require_harmless_ties(
-    signature: Signature, theta: Floats, rewarded: Rewarded, lost: Floats
+    signature: Signature, theta: Floats, rewarded: Rewarded, lost: Floats, arms: Ints, others: Ints
 ) -> None:
     """A tie may swallow only a gap that is tiny beside the other gaps, or beside the noise."""
     rewards, deviations = rewarded.values, np.sqrt(signature.families.variance_at(theta))
     signal = (np.abs(theta) / np.where(deviations > 0, deviations, np.inf)).max(initial=1)
     scale = np.max(rewarded.spans) / signal + np.minimum(np.abs(rewards), np.ptp(rewards))
-    if (doubtful := lost > HARMLESS_TIE * scale).any():
-        best, x = rewards.argmax(), doubtful.argmax()
-        size = max(np.abs(theta).max(), abs(rewards[best] + rewarded.level))
+    if (doubtful := lost > HARMLESS_TIE * scale[arms]).any():
+        x, y, difference = (each[doubtful.argmax()] for each in (arms, others, lost))
+        pair = f"arm {signature.arms[x]!r} and the level"
+        if y != LEVEL:
+            pair = f"arms {signature.arms[y]!r} and {signature.arms[x]!r}"
+            difference = abs(rewards[y] - rewards[x])
+        size = max(np.abs(theta).max(), abs(rewards.max() + rewarded.level))
         raise InputError(
-            f"arms {signature.arms[best]!r} and {signature.arms[x]!r} differ by "
-            f"{rewards[best] - rewards[x]:.3g}, "
+            f"{pair} differ by {difference:.3g}, "
             f"which is lost in the rounding of numbers as large as {size:.3g}."
         )

@@ -4,9 +4,9 @@ import numpy as np
 
 from lbtool.errors import InputError
 from lbtool.model.compiled import Rewards
-from lbtool.model.trees import Tree, difference
+from lbtool.model.trees import Tree, difference, total
 from lbtool.numerics import Ints
-from lbtool.questions.question import Regions
+from lbtool.questions.regions import Regions
 
 _MOST_PAIRS = 2_000_000
 # Up to this many entries, dense rows are quicker than scipy's sparse indexing.
@@ -14,24 +14,25 @@ _DENSE = 100_000
 
 
 class Leads:
-    """μ(leader) - μ(rival) < 0, for each rival and each leader of some regions.
+    """μ(beaten) + margin - μ(winner) < 0, for each pair of arms that some regions compare.
 
     Where both rewards are linear, that is a row of a CSR matrix with `rhs`, and elsewhere a tree.
     """
 
     def __init__(self, rewards: Rewards, regions: Regions) -> None:
-        self._rewards, self._leaders = rewards, regions.leaders.tolist()
-        rivals, leaders = (
-            np.array([x for x in arms.tolist() if x not in rewards.trees], np.int64)
-            for arms in regions
-        )
-        if len(leaders) * len(rivals) > _MOST_PAIRS:
+        rivals, rewards = regions.rivals, regions.compared(rewards)
+        self._rewards, self._regions = rewards, regions
+        if (leaders := regions.beaten.shape[1]) * len(rivals) > _MOST_PAIRS:
             raise InputError(
-                f"theta ties {len(leaders):,} arms for best, against {len(rivals):,} others; "
+                f"theta ties {leaders:,} arms for best, against {len(rivals):,} others; "
                 f"the general routes take at most {_MOST_PAIRS:,} such pairs."
             )
-        ahead, behind = np.tile(leaders, len(rivals)), np.repeat(rivals, len(leaders))
-        self.rhs = rewards.offset[behind] - rewards.offset[ahead]
+        is_linear = np.ones(len(rewards.offset), bool)
+        is_linear[list(rewards.trees)] = False
+        ahead, behind = regions.beaten[rivals].ravel(), np.repeat(regions.winners[rivals], leaders)
+        kept = is_linear[ahead] & is_linear[behind]
+        ahead, behind = ahead[kept], behind[kept]
+        self.rhs = rewards.offset[behind] - rewards.offset[ahead] - regions.margin
         if rewards.matrix.shape[1] * max(len(ahead), len(rewards.offset)) < _DENSE:
             dense = rewards.matrix.toarray()
             dense = dense[ahead] - dense[behind]
@@ -41,13 +42,16 @@ class Leads:
         else:
             matrix = rewards.matrix[ahead] - rewards.matrix[behind]
             self.starts, self.columns, self.entries = matrix.indptr, matrix.indices, matrix.data
-        rows = np.arange(len(ahead)).reshape(len(rivals), len(leaders))
-        self._rows = dict(zip(rivals.tolist(), rows, strict=True))
+        owners = np.repeat(rivals, leaders)[kept]
+        self._first = np.searchsorted(owners, np.arange(len(regions.winners) + 1)).tolist()
 
     def rows(self, rival: int) -> Ints:
-        return self._rows.get(rival, np.empty(0, np.int64))
+        return np.arange(self._first[rival], self._first[rival + 1])
 
     def trees(self, rival: int) -> list[Tree]:
-        rewards = self._rewards.levelled
-        curved = (x for x in self._leaders if {x, rival} & rewards.trees.keys())
-        return [difference(rewards.tree(x), rewards.tree(rival)) for x in curved]
+        regions, rewards = self._regions, self._rewards.levelled
+        winner, beaten = int(regions.winners[rival]), regions.beaten[rival].tolist()
+        curved = (x for x in beaten if {x, winner} & rewards.trees.keys())
+        places = range(len(rewards.offset))
+        leads = [difference(rewards.tree(places[x]), rewards.tree(places[winner])) for x in curved]
+        return [total(("const", regions.margin), t) for t in leads] if regions.margin else leads

@@ -3,23 +3,24 @@
 from dataclasses import dataclass
 
 from lbtool.numerics import Floats, Mask
-from lbtool.questions.question import Question, Regions
+from lbtool.questions.question import Answers, Question, Rewarded
+from lbtool.questions.regions import Regions
 
 
 @dataclass(frozen=True)
 class Regret(Question):
     """A play costs its gap. Optimal arms are played for ever, so what they see is known."""
 
+    symbol = "C"
+
     def costs(self, gaps: Floats) -> Floats:
         return gaps
 
-    def answer(self, gaps: Floats) -> Mask:
-        return gaps == 0
+    def answers(self, rewarded: Rewarded, gaps: Floats) -> Answers:
+        return Answers(gaps == 0)
 
-    pinning = answer
-
-    def regions(self, gaps: Floats) -> Regions:
-        return Regions(gaps.nonzero()[0], (gaps == 0).nonzero()[0])
+    def regions(self, answer: Mask) -> Regions:
+        return Regions.against((~answer).nonzero()[0], answer.nonzero()[0], len(answer))
 
 
 REGRET = Regret()

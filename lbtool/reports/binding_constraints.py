@@ -14,6 +14,7 @@ from lbtool.model.trees import columns
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.questions.instance import Instance, Path
 from lbtool.questions.leads import Leads
+from lbtool.questions.regions import LEVEL
 from lbtool.results.latents import GENERATED
 from lbtool.separation.branching.nodes import Brancher
 from lbtool.separation.kernel.pool import Pool
@@ -102,7 +103,8 @@ def binding_at(
     # A row that only sets a latent variable which nothing else needs holds nothing back.
     needed = is_mean | model.integer | ends.any(axis=0)
     needed |= np.bincount(model.rows.matrix[rows].indices, minlength=len(point)) > 1
-    compared = (columns(model.rewards.tree(x)) for x in [rival, *instance.regions.leaders])
+    arms = [instance.regions.winners[rival], *instance.regions.beaten[rival]]
+    compared = (columns(model.rewards.tree(x)) for x in arms if x != LEVEL)
     needed[[j for used in [*curves.values(), *compared] for j in used]] = True
     rows = rows[abs(model.rows.matrix[rows]) @ ~needed == 0]
 
@@ -142,20 +144,20 @@ def switched(model: CompiledModel, instance: Instance, path: Path) -> list[str]:
 
 
 def barred(leaves: list[dict]) -> set[int]:
-    """The arms whose every piece is proved empty."""
+    """The rivals whose every piece is proved empty."""
     possible = {leaf["rival"] for leaf in leaves if not leaf["empty"]}
     return {leaf["rival"] for leaf in leaves} - possible
 
 
 def in_proofs(
-    brancher: Brancher, instance: Instance, leaves: list[dict], arms: set[int]
+    brancher: Brancher, instance: Instance, leaves: list[dict], rivals: set[int]
 ) -> dict[int, list[str]]:
-    """The constraints that the upper end's proof uses against each of these arms."""
-    names: dict[int, list[str]] = {arm: [] for arm in sorted(arms)}
+    """The constraints that the upper end's proof uses against each of these rivals."""
+    names: dict[int, list[str]] = {rival: [] for rival in sorted(rivals)}
     leads = Leads(brancher.model.rewards, instance.regions)
     pool = brancher.pool_with(leads)
     for leaf in leaves:
-        if leaf["rival"] in arms:
+        if leaf["rival"] in rivals:
             node = brancher.descend(brancher.root(leads.rows(leaf["rival"])), tupled(leaf["path"]))
             names[leaf["rival"]] += _used(brancher.model, instance, pool, node.rows, leaf)
     return names

@@ -15,6 +15,7 @@ from lbtool.numerics import Floats, Ints
 from lbtool.reports import tables
 from lbtool.reports.binding_constraints import barred, binding_at, each_once, in_proofs, switched
 from lbtool.reports.savings import comparisons
+from lbtool.reports.wording import answer_text, wording
 from lbtool.results.confusing_set import listed
 from lbtool.results.latents import moved_latents
 from lbtool.results.solution import Solution
@@ -33,12 +34,12 @@ class Text(str):
 
 
 def explain(bound: Solution) -> Text:
-    record, trouble = _evidence(bound)
+    (record, trouble), explored = _evidence(bound), wording(bound).explored
     sections = {
-        "Best": _best(bound),
-        "Explored": _explored(bound),
+        **({"Best": _best(bound)} if bound.question is None else {"Answer": _answer(bound)}),
+        explored.capitalize(): _explored(bound),
         "Items": _items(bound),
-        "Not explored": _unexplored(bound, record),
+        f"Not {explored}": _unexplored(bound, record),
         "Confusing parameters": _confusing(bound),
         "What binds": _binding(bound, record, trouble),
         "Without the structure": comparisons(bound),
@@ -71,9 +72,14 @@ def _evidence(bound: Solution) -> tuple[dict[str, Any] | None, str]:
         return None, f"The constraints cannot be named: {error}"
 
 
-def _arms(bound: Solution, positions: Iterable[int], noun: str = "arm") -> str:
+def _arms(bound: Solution, positions: Iterable[int]) -> str:
     labels = [tables.short_name(bound, bound.instance.label(x)) for x in positions]
-    return f"{noun}{'s' * (len(labels) > 1)} {listed(labels, _MOST_NAMES)}"
+    return f"arm{'s' * (len(labels) > 1)} {listed(labels, _MOST_NAMES)}"
+
+
+def _rivals(bound: Solution, rivals: Iterable[int], noun: str, most: int = _MOST_NAMES) -> str:
+    names = [tables.rival_name(bound, rival) for rival in rivals]
+    return f"{noun}{'s' * (len(names) > 1)} {listed(names, most)}"
 
 
 def _entry(bound: Solution, position: int) -> str:
@@ -95,6 +101,15 @@ def _best(bound: Solution) -> Iterator[str]:
     yield f"{best}, with reward {instance.rewards.max() + 0:.6g}. Optimal play {learnt}."
     if bound.listing:
         yield "Below, an arm in brackets is this one with some items and without others."
+
+
+def _answer(bound: Solution) -> Iterator[str]:
+    yield (
+        f"{answer_text(bound)}. A policy that errs with chance at most delta needs about "
+        "T* ln(1/delta) samples to give a right answer, as delta goes to 0."
+    )
+    if bound.status == Status.CONVERGED and bound.instance.answers.count > 1:
+        yield "Other answers are right too, and none of them takes fewer samples."
 
 
 def _items(bound: Solution) -> Iterator[str]:
@@ -121,7 +136,9 @@ def _information(bound: Solution, arms: Ints, samples: Floats, cut: Alternative)
 
 def _explored(bound: Solution) -> Iterator[str]:
     if bound.upper == 0:
-        yield "No arm: regret can grow more slowly than ln T."
+        is_regret = bound.question is None
+        why = "regret can grow more slowly than ln T" if is_regret else "the answer cannot be wrong"
+        yield f"No arm: {why}."
         return
     if bound.upper == math.inf:
         is_hopeless = bound.status == Status.UNLEARNABLE
@@ -129,32 +146,27 @@ def _explored(bound: Solution) -> Iterator[str]:
         return
     if bound.status != Status.CONVERGED:
         yield "The bracket is open: these rates are enough, but others may be cheaper."
-    regret = bound.rates * bound.gaps
-    order = np.argsort(-regret, kind="stable")[: np.count_nonzero(regret)]
+    spent, words = bound.rates * bound.costs, wording(bound)
+    order = np.argsort(-spent, kind="stable")[: np.count_nonzero(spent)]
     shown, rest = np.sort(order[:_MOST_LINES]), order[_MOST_LINES:]
     samples = bound.instance.samples[shown].toarray()
     parts: dict[Any, Floats] = defaultdict(lambda: np.zeros(len(shown)))
     for confusing, cut in zip(bound.confusing, bound.cuts, strict=True):
-        parts[confusing.rival] += (confusing.weight or 0.0) * _information(
-            bound, shown, samples, cut
-        )
+        parts[cut.rival] += (confusing.weight or 0.0) * _information(bound, shown, samples, cut)
     rivals, shares = list(parts), np.reshape(list(parts.values()), (-1, len(shown)))
     for x, share in zip(shown, shares.T, strict=True):
         reasons = np.flatnonzero(share > MINOR_REASON * share.sum())
-        against = [tables.short_name(bound, rivals[k]) for k in reasons]
-        noun = "rivals" if len(against) > 1 else "rival"
-        why = (
-            f", to rule out {noun} {listed(against, 2 if bound.listing else _MOST_NAMES)}"
-            if against
-            else ""
+        against = _rivals(
+            bound, [rivals[k] for k in reasons], "rival", 2 if bound.listing else _MOST_NAMES
         )
+        why = f", to rule out {against}" if len(reasons) else ""
         yield (
-            f"{_arms(bound, [x])}: {bound.rates[x]:.4g} ln T plays, "
-            f"{_percent(regret[x] / bound.upper)} of the regret{why}."
+            f"{_arms(bound, [x])}: {bound.rates[x]:.4g} {words.unit}, "
+            f"{_percent(spent[x] / bound.upper)} of the {words.total}{why}."
         )
     if len(rest):
-        part = _percent(regret[rest].sum() / bound.upper)
-        yield f"{len(rest):,} more, with {part} of the regret."
+        part = _percent(spent[rest].sum() / bound.upper)
+        yield f"{len(rest):,} more, with {part} of the {words.total}."
 
 
 def _percent(share: float) -> str:
@@ -164,7 +176,11 @@ def _percent(share: float) -> str:
 def _unexplored(bound: Solution, record: dict[str, Any] | None) -> Iterator[str]:
     if bound.upper == math.inf or bound.listing:
         return
-    idle = (bound.gaps > 0) & (bound.rates == 0)
+    idle = (bound.costs > 0) & (bound.rates == 0)
+    if bound.question is not None:
+        if bound.upper and idle.any():
+            yield f"{_arms(bound, np.flatnonzero(idle))}: the samples of other arms tell enough."
+        return
     hopeless = np.full(len(idle), bound.upper == 0)
     if record is not None:
         hopeless[list(barred(record["leaves"]))] = True
@@ -191,10 +207,12 @@ def _confusing(bound: Solution) -> Iterator[str]:
         share = f"weight {weight:.4g}" if weight < math.inf else "which no arm detects"
         among = f" over {count} parameters, the heaviest" if count > 1 else ""
         change = ", ".join(moves) + more if moves else "only latent variables move"
-        cut = bound.cuts[bound.confusing.index(confusing)]
+        cut = bound.cut_of(confusing)
         latents = moved_latents(bound.declaration, bound.instance, cut)
+        if not (moves or latents) and bound.question is not None:
+            change = "theta itself, which is a limit of such parameters"
         through = listed([f"{name} {_move(start, end)}" for name, start, end in latents], 4)
-        rival = tables.short_name(bound, confusing.rival)
+        rival = tables.rival_name(bound, cut.rival)
         yield f"rival {rival}, {share}{among}: {change}" + (
             f"; through {through}." if latents else "."
         )
@@ -211,7 +229,7 @@ def _move(start: float, end: float) -> str:
 
 
 def _binding(bound: Solution, record: dict[str, Any] | None, trouble: str) -> Iterator[str]:
-    if bound.shape and bound.confusing:
+    if bound.shape and bound.confusing and bound.question is None:
         yield bound.shape.summary
     if record is None:
         yield from [trouble] * bool(trouble)
@@ -232,15 +250,18 @@ def _binding(bound: Solution, record: dict[str, Any] | None, trouble: str) -> It
     leaves, brancher = record["leaves"], bound.declaration.general.brancher
     hopeless = barred(leaves)
     names = in_proofs(brancher, instance, leaves, hopeless)
-    yield from _grouped(bound, names, "No win is possible for", "arm")
+    yield from _grouped(
+        bound, names, "No win is possible for", "rival" if bound.question else "arm"
+    )
     # A constraint can spare an arm its exploration without being tight at any binding λ.
     if not bound.shape and bound.upper < math.inf:
-        spared = {*np.flatnonzero((bound.gaps > 0) & (bound.rates == 0)).tolist()} - hopeless
+        regions = instance.regions
+        spared = {r for r in regions.rivals.tolist() if not bound.rates[regions.arm(r)]} - hopeless
         used = chain(*in_proofs(brancher, instance, leaves, spared).values())
         named = {*chain(*tight.values())}
         if others := [name for name in dict.fromkeys(used) if name not in named]:
             shown = listed(each_once(others), _MOST_NAMES)
-            yield f"Also used to rule out the arms not explored: {shown}."
+            yield f"Also used to rule out the arms not {wording(bound).explored}: {shown}."
 
 
 def _grouped(
@@ -256,6 +277,6 @@ def _grouped(
         groups[tuple(name for name in dict.fromkeys(names[arm]) if name not in common)].append(arm)
     lines = [(own, arms) for own, arms in groups.items() if own]
     for own, arms in lines[:_MOST_LINES]:
-        yield f"{opening} {_arms(bound, arms, noun)}: {listed(each_once(own), _MOST_NAMES)}."
+        yield f"{opening} {_rivals(bound, arms, noun)}: {listed(each_once(own), _MOST_NAMES)}."
     if rest := sum(len(arms) for _, arms in lines[_MOST_LINES:]):
         yield f"Likewise for {rest:,} more."

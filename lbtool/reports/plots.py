@@ -13,6 +13,7 @@ import numpy as np
 
 from lbtool.numerics import Floats, Ints
 from lbtool.reports import layouts, tables
+from lbtool.reports.wording import wording
 from lbtool.results.confusing_set import ConfusingParameter
 from lbtool.results.solution import Figures, Solution
 from lbtool.tolerances import NOT_SHOWN
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_PLACES, _MOST_RIVALS = 36, 6
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_RATE, _BEST, _IDLE = "c(x, θ): plays per ln T", "#d55e00", "#f0f0f0"
+_BEST, _IDLE = "#d55e00", "#f0f0f0"
 _MARKERS = "sD^vPX"
 
 
@@ -70,13 +71,9 @@ def _foremost(importance: Floats) -> Ints:
 def _rewards_under(bound: Solution, one: ConfusingParameter) -> Floats:
     if bound.shape and np.array_equal(bound.instance.rewards, bound.theta):
         return one.parameter
-    point = bound.cuts[bound.confusing.index(one)].point
-    if not len(point):
-        entries = (
-            entry
-            for entry in bound.evidence["confusing"]
-            if bound.arms[entry["rival"]] == one.rival
-        )
+    cut = bound.cut_of(one)
+    if not len(point := cut.point):
+        entries = (entry for entry in bound.evidence["confusing"] if entry["rival"] == cut.rival)
         point = np.array(max(entries, key=lambda entry: float(entry["weight"]))["point"], float)
     return bound.declaration.model.rewards.at(point)
 
@@ -87,7 +84,7 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     drawn = [one for one in bound.confusing if one in heaviest]
     start, pinned, labels = bound.theta, bound.instance.pinned, bound.parameters
     if rewards:
-        start, pinned = bound.instance.rewards, bound.instance.gaps == 0
+        start, pinned = bound.instance.rewards, bound.instance.answer
         labels = bound.instance.signature.arms
     found = [_rewards_under(bound, one) if rewards else one.parameter for one in drawn]
     parameters = np.reshape(found, (len(drawn), len(start)))
@@ -99,7 +96,8 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     importance[[*winners, *np.flatnonzero(pinned)[: _MOST_PLACES // 4]]] = np.inf
     shown = _foremost(importance)
     theta, places, moved = start[shown], np.arange(len(shown)), moved[:, shown]
-    fixed = "θ, optimal" if rewards else "θ, pinned"
+    fixed = "θ, optimal" if bound.question is None else "θ, in the answer"
+    fixed = fixed if rewards else "θ, pinned"
     for where, colour, label in ((pinned, "black", fixed), (~pinned, "0.6", "θ")):
         if len(at := places[where[shown]]):
             ax.hlines(theta[at], at - 0.38, at + 0.38, colour, linewidth=2.5, label=label)
@@ -109,7 +107,7 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     size = 6 if len(shown) <= 15 else 3.5
     for k, one in enumerate(drawn):
         at, ends = (places + offsets[k])[moved[k]], parameters[k, shown][moved[k]]
-        label = f"λ for rival {tables.short_name(bound, one.rival)}"
+        label = f"λ for rival {tables.rival_name(bound, bound.cut_of(one).rival)}"
         (line,) = ax.plot(at, ends, _MARKERS[k], markersize=size, label=label, zorder=3)
         ax.vlines(at, theta[moved[k]], ends, line.get_color(), linewidth=size / 5)
     for k, winner in enumerate(winners):
@@ -117,8 +115,9 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
         ring: dict[str, Any] = {"markersize": 2.2 * size, "fillstyle": "none", "color": "0.2"}
         label = "the rival itself" * (k == 0)
         ax.plot(place + offsets[k, place], parameters[k, winner], "o", label=label, **ring)
-    if rewards:
-        ax.axhline(start.max(), color="0.6", linestyle=":", linewidth=1, zorder=0)
+    level = start.max() if bound.question is None else bound.instance.regions.level
+    if rewards and level is not None:
+        ax.axhline(level, color="0.6", linestyle=":", linewidth=1, zorder=0)
     notes = [f"{len(shown)} of {len(pinned):,}"] * (len(shown) < len(pinned))
     notes += [f"the {len(drawn)} heaviest of {len(rivals):,} rivals"] * (len(drawn) < len(rivals))
     notes += ["no confusing parameter" + " found yet" * (bound.upper > 0)] * (not rivals)
@@ -161,32 +160,33 @@ def _noun(bound: Solution) -> str:
 
 
 def _mark_best(bound: Solution, ax: Axes, x: Any, y: Any, size: float = 11, **style: Any) -> None:
-    label = "in an optimal arm" if bound.listing else "optimal arm"
+    label = "in an optimal arm" if bound.listing else wording(bound).starred
     ax.plot(x, y, "*", color=_BEST, markersize=size, label=label, zorder=4, **style)
 
 
 def _bars(bound: Solution, ax: Axes) -> None:
-    optimal, importance = bound.gaps == 0, bound.rates.copy()
+    optimal, importance = bound.starred, bound.rates.copy()
     importance[np.flatnonzero(optimal)[: _MOST_PLACES // 4]] = np.inf
-    shown = _foremost(importance)
+    shown, words = _foremost(importance), wording(bound)
     heights = np.where(np.isfinite(bound.rates), bound.rates, 0)[shown]
     bars, positive = ax.bar(range(len(shown)), heights, 0.7), heights[heights > 0]
     if not len(positive):
         unsolved = "no finite rates" + (" were found" if bound.value < math.inf else " are enough")
-        note = unsolved if bound.upper else "C(θ) = 0: no arm is explored"
+        note = unsolved if bound.upper else f"{words.symbol}(θ) = 0: no arm is {words.explored}"
         ax.text(0.5, 0.5, note, ha="center", va="center", transform=ax.transAxes)
         ax.set(ylim=(0, 1), yticks=[])
     elif positive.max() > 300 * positive.min():
         ax.set_yscale("log")
     if len(shown) <= 12 and len(positive):
-        labels = ["" if optimal[x] else _short(bound.rates[x]) for x in shown]
+        labels = ["" if not bound.costs[x] else _short(bound.rates[x]) for x in shown]
         ax.bar_label(bars, labels, fontsize="small", padding=2)
         ax.margins(y=0.1)
     best = np.flatnonzero(optimal[shown])
     _mark_best(bound, ax, best, np.full(len(best), 0.04), transform=ax.get_xaxis_transform())
     _ticks(ax.xaxis, [bound.arms[x] for x in shown])
-    part = f" ({len(shown)} of {len(optimal):,}; {np.count_nonzero(bound.rates):,} are explored)"
-    ax.set(xlabel=_noun(bound) + part * (len(shown) < len(optimal)), ylabel=_RATE)
+    used = np.count_nonzero(bound.rates)
+    part = f" ({len(shown)} of {len(optimal):,}; {used:,} are {words.explored})"
+    ax.set(xlabel=_noun(bound) + part * (len(shown) < len(optimal)), ylabel=words.axis)
     _legend(ax)
 
 
@@ -203,7 +203,7 @@ def _shades(bound: Solution, ax: Axes) -> Any:
     scale = colors.LogNorm(least, most) if most > 100 * least else colors.Normalize(0, most)
     blues = colors.ListedColormap(colormaps["Blues"](np.linspace(0.25, 1, 256)))
     shades = cm.ScalarMappable(scale, blues.with_extremes(bad=_IDLE))
-    ax.figure.colorbar(shades, ax=ax, label=_RATE, shrink=0.85)
+    ax.figure.colorbar(shades, ax=ax, label=wording(bound).axis, shrink=0.85)
     return shades
 
 
@@ -213,6 +213,7 @@ def _ink(shades: Any, rate: float) -> str:
 
 def _on_graph(bound: Solution, graph: nx.Graph, ax: Axes) -> None:
     from matplotlib.collections import LineCollection
+    from matplotlib.transforms import ScaledTranslation
 
     places, shades = layouts.places_of(graph), _shades(bound, ax)
     width = 24.0 if len(graph) <= 20 else 80 / math.sqrt(len(graph))
@@ -220,11 +221,15 @@ def _on_graph(bound: Solution, graph: nx.Graph, ax: Axes) -> None:
     ax.add_collection(LineCollection(edges, colors="0.65", linewidths=1, zorder=1))
     fills, (x, y) = shades.to_rgba(np.ma.masked_equal(bound.rates, 0)), places.T
     ax.scatter(x, y, s=width**2, c=fills, edgecolors="0.5", linewidths=0.6, zorder=2)
-    _mark_best(bound, ax, x[bound.gaps == 0], y[bound.gaps == 0], 0.7 * width)
+    # An arm of an answer has a rate too, which its star must not hide.
+    is_raised = bound.question is not None and len(graph) <= 20
+    lift = ax.transData + ScaledTranslation(0, width * is_raised / 96, ax.figure.dpi_scale_trans)
+    size = 0.7 * width / (1 + is_raised)
+    _mark_best(bound, ax, x[bound.starred], y[bound.starred], size, transform=lift)
     below: dict[str, Any] = {"xytext": (0, -width / 2 - 2), "textcoords": "offset points"}
     below |= {"bbox": {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}}
     below |= {"fontsize": "small", "ha": "center", "va": "top", **_AS_TEXT}
-    importance = np.where(bound.gaps == 0, np.inf, bound.rates)
+    importance = np.where(bound.starred, np.inf, bound.rates)
     named = len(graph) if len(graph) <= 30 else min(5, np.count_nonzero(importance))
     for k in np.argsort(-importance, kind="stable")[:named]:
         ax.annotate(str(bound.arms[k]), (x[k], y[k]), **below)
@@ -247,7 +252,7 @@ def _on_matrix(
     if side <= 40:
         ax.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, "white", linewidth=0.8)
         ax.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, "white", linewidth=0.8)
-    best = np.argwhere((arms >= 0) & (bound.gaps[arms] == 0))
+    best = np.argwhere((arms >= 0) & bound.starred[arms]) - 0.3 * (bound.question is not None)
     _mark_best(bound, ax, best[:, 1], best[:, 0], 11 if side <= 20 else 7, clip_on=False)
     for i, j in np.argwhere(cells) if side <= 10 else ():
         ink = _ink(shades, cells[i, j])
@@ -259,12 +264,13 @@ def _on_matrix(
 
 
 def path(bounds: Sequence[Figures], places: Floats, label: str, ax: Axes | None) -> Axes:
-    """The line breaks where C may jump: where the optimal arms change, and at 0 and infinity."""
-    ax = new_axes(ax)
+    """The line breaks where the bound may jump: where the answer changes, and at 0 and infinity."""
+    ax, symbol = new_axes(ax), f"{wording(bounds[0]).symbol}(θ)"
     values, uppers = np.array([(bound.value, bound.upper) for bound in bounds]).T
     is_open = uppers > values * 1.01
     regular = (values > 0) & (values < math.inf) & ~is_open
-    kinds = [(regular[k], set(compress(b.arms, b.gaps == 0))) for k, b in enumerate(bounds)]
+    answers = (b.answer if b.question else set(compress(b.arms, b.gaps == 0)) for b in bounds)
+    kinds = list(zip(regular, answers, strict=True))
     points = []
     for _, run in groupby(range(len(bounds)), kinds.__getitem__):
         points += [(places[k], values[k]) for k in run if regular[k]] + [(math.nan, math.nan)]
@@ -286,13 +292,13 @@ def path(bounds: Sequence[Figures], places: Floats, label: str, ax: Axes | None)
         ax.set_ylim(ax.get_ylim())
         low, high = np.clip([values[is_open], uppers[is_open]], *ax.get_ylim())
         ax.vlines(places[is_open], low, high, colour, alpha=0.4, linewidth=3, label="open bracket")
-    edges = (("C(θ) = 0", uppers == 0, 0, "v"), ("C(θ) = ∞", values == math.inf, 1, "^"))
+    edges = ((f"{symbol} = 0", uppers == 0, 0, "v"), (f"{symbol} = ∞", values == math.inf, 1, "^"))
     for name, where, edge, marker in edges:
         if where.any():
             style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
             heights = np.full(where.sum(), edge)
             ax.plot(places[where], heights, marker, color=colour, ms=5, label=name, **style)
     ax.set_xlabel(label, **_AS_TEXT)
-    ax.set_ylabel("C(θ)")
+    ax.set_ylabel(symbol)
     _legend(ax)
     return ax

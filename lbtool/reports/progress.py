@@ -11,7 +11,7 @@ _QUIET_SECONDS = 2.0
 
 
 @contextmanager
-def closing_bracket(progress: bool | Progress | None) -> Iterator[Progress | None]:
+def closing_bracket(progress: bool | Progress | None, symbol: str) -> Iterator[Progress | None]:
     """The function to call each round: the user's own, or one that rewrites a line on stderr."""
     if callable(progress):
         yield progress
@@ -23,7 +23,7 @@ def closing_bracket(progress: bool | Progress | None) -> Iterator[Progress | Non
     def show(value: float, upper: float) -> None:
         nonlocal shown
         if (seconds := time.monotonic() - start) > _QUIET_SECONDS:
-            line = f"{value:.8g} <= C(theta) <= {upper:.8g}  ({seconds:.0f} s)"
+            line = f"{value:.8g} <= {symbol}(theta) <= {upper:.8g}  ({seconds:.0f} s)"
             print(f"\r{line:70}", end="", file=sys.stderr, flush=True)
             shown = True
 

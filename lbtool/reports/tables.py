@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -15,6 +16,7 @@ import numpy as np
 
 from lbtool.documents import replacing
 from lbtool.errors import InputError
+from lbtool.reports.wording import answer_text, contest_text, wording
 from lbtool.results.confusing_set import ConfusingParameter, listed
 from lbtool.results.solution import Solution
 from lbtool.solving.bracket import Status
@@ -23,7 +25,6 @@ from lbtool.tolerances import PRINTED_AS_ONE
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEADER = ("arm", "reward", "gap", "rate", "regret")
 _MOST_ROWS = 25
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -33,9 +34,15 @@ _LATEX = str.maketrans(
 )
 
 
+def _header(bound: Solution) -> tuple[str, ...]:
+    return ("arm", "reward", "gap", *wording(bound).columns)
+
+
 def _columns(bound: Solution) -> np.ndarray:
-    regret = np.where(bound.gaps > 0, bound.rates, 0) * bound.gaps
-    return np.column_stack([bound.instance.rewards[: len(regret)], bound.gaps, bound.rates, regret])
+    spent = np.where(bound.costs > 0, bound.rates, 0) * bound.costs
+    if bound.question is not None:
+        spent = spent / bound.upper if 0 < bound.upper < math.inf else np.full(len(spent), np.nan)
+    return np.column_stack([bound.instance.rewards[: len(spent)], bound.gaps, bound.rates, spent])
 
 
 def _outward(number: float, rounding: str) -> str:
@@ -45,19 +52,25 @@ def _outward(number: float, rounding: str) -> str:
 
 
 def _claim(bound: Solution) -> tuple[str, ...]:
-    """C to the digits that the bracket settles, or else both ends, rounded outwards."""
+    """The bound to the digits that the bracket settles, or else both ends, rounded outwards."""
     closed = bound.value == bound.upper or bound.upper - bound.value <= PRINTED_AS_ONE * bound.value
     if closed:
         return (f"{bound.value:.6g}",)
     return _outward(bound.value, ROUND_FLOOR), _outward(bound.upper, ROUND_CEILING)
 
 
+def _question(bound: Solution) -> str:
+    return textwrap.shorten(repr(bound.question), 80, placeholder=" ...])")
+
+
 def heading(bound: Solution) -> list[str]:
-    claim = _claim(bound)
+    claim, name = _claim(bound), f"{wording(bound).symbol}(theta)"
     lines = [
-        f"C(theta) = {claim[0]}" if len(claim) == 1 else f"{claim[0]} <= C(theta) <= {claim[1]}",
+        f"{name} = {claim[0]}" if len(claim) == 1 else f"{claim[0]} <= {name} <= {claim[1]}",
         f"method: {bound.method}, status: {bound.status}",
     ]
+    if bound.question is not None:
+        lines.insert(1, f"question: {_question(bound)}, answer: {answer_text(bound)}")
     if bound.status != Status.CONVERGED:
         lines.append(f"reason: {bound.reason}")
     return lines
@@ -65,9 +78,16 @@ def heading(bound: Solution) -> list[str]:
 
 def heaviest_by_rival(bound: Solution) -> list[tuple[ConfusingParameter, float, int]]:
     """Each rival's heaviest λ, with the weight and the number of all its λ; the heaviest first."""
-    groups = [list(group) for _, group in groupby(bound.confusing, key=lambda one: one.rival)]
+    pairs = zip(bound.cuts, bound.confusing, strict=True)
+    groups = [[one for _, one in group] for _, group in groupby(pairs, lambda pair: pair[0].rival)]
     rivals = [(group[0], sum(one.weight or 0.0 for one in group), len(group)) for group in groups]
     return sorted(rivals, key=lambda rival: -rival[1])
+
+
+def rival_name(bound: Solution, rival: int) -> str:
+    if bound.question is not None:
+        return contest_text(bound, rival)
+    return short_name(bound, bound.instance.label(rival))
 
 
 def short_name(bound: Solution, arm: Hashable) -> str:
@@ -85,19 +105,23 @@ def short_name(bound: Solution, arm: Hashable) -> str:
 
 def _cells(bound: Solution, arms: np.ndarray) -> list[tuple[str, ...]]:
     columns = _columns(bound)
-    return [(str(bound.arms[x]), *(f"{v + 0:.6g}" for v in columns[x])) for x in arms]
+    return [
+        (str(bound.arms[x]), *("-" if math.isnan(v) else f"{v + 0:.6g}" for v in columns[x]))
+        for x in arms
+    ]
 
 
 def _shown(bound: Solution) -> tuple[list[tuple[str, ...]], str]:
     """The rows worth showing, and a note on the others."""
-    count, unlisted = len(bound.arms), "no other arm is explored" if bound.listing else ""
+    count, remark = len(bound.arms), "no other arm is explored" if bound.listing else ""
+    remark += "samples are per ln(1/delta)" * (bound.question is not None)
     if count <= _MOST_ROWS:
-        return _cells(bound, np.arange(count)), unlisted
-    priority = np.where(bound.gaps == 0, np.inf, _columns(bound)[:, -1])
+        return _cells(bound, np.arange(count)), remark
+    priority = np.where(bound.starred, np.inf, np.nan_to_num(_columns(bound)[:, -1], posinf=np.inf))
     arms = np.sort(np.argsort(-priority, kind="stable")[: min(_MOST_ROWS, (priority > 0).sum())])
     explored = int((bound.rates > 0).sum() - (bound.rates[arms] > 0).sum())
-    note = f"{count - len(arms)} more arms, {explored or 'none'} of them explored"
-    return _cells(bound, arms), "; ".join(filter(None, [note, unlisted]))
+    note = f"{count - len(arms)} more arms, {explored or 'none'} of them {wording(bound).explored}"
+    return _cells(bound, arms), "; ".join(filter(None, [note, remark]))
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -122,12 +146,12 @@ def html_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]],
 
 def text(bound: Solution) -> str:
     rows, note = _shown(bound)
-    return "\n".join([*heading(bound), "", aligned([_HEADER, *rows]), note]).rstrip()
+    return "\n".join([*heading(bound), "", aligned([_header(bound), *rows]), note]).rstrip()
 
 
 def html(bound: Solution) -> str:
     first, *rest = map(escape, heading(bound))
-    return html_table("<br>".join([f"<b>{first}</b>", *rest]), _HEADER, *_shown(bound))
+    return html_table("<br>".join([f"<b>{first}</b>", *rest]), _header(bound), *_shown(bound))
 
 
 def _math(number: str) -> str:
@@ -143,7 +167,7 @@ def latex_text(label: Hashable) -> str:
 
 
 def latex(bound: Solution) -> str:
-    arms = np.flatnonzero((bound.gaps == 0) | (bound.rates > 0))
+    arms = np.flatnonzero(bound.starred | (bound.rates > 0))
     claim = [_math(end) for end in _claim(bound)]
     total = claim[0] if len(claim) == 1 else f"[{claim[0]}, {claim[1]}]"
     body = [
@@ -152,15 +176,18 @@ def latex(bound: Solution) -> str:
     ]
     if len(arms) < len(bound.arms) or bound.listing:
         body.append(r"all others & & & $0$ & $0$ \\")
+    columns, last = r"$c(x,\theta)$ & $c(x,\theta)\Delta(x)$", rf"$C(\theta)$ & & & & ${total}$"
+    if bound.question is not None:
+        columns, last = r"Samples per $\ln(1/\delta)$ & Share", rf"$T^*(\theta)$ & & & ${total}$ &"
     return "\n".join(
         [
             r"\begin{tabular}{lrrrr}",
             r"\toprule",
-            r"Arm $x$ & $\mu(x,\theta)$ & $\Delta(x)$ & $c(x,\theta)$ & $c(x,\theta)\Delta(x)$ \\",
+            rf"Arm $x$ & $\mu(x,\theta)$ & $\Delta(x)$ & {columns} \\",
             r"\midrule",
             *body,
             r"\midrule",
-            rf"$C(\theta)$ & & & & ${total}$ \\",
+            rf"{last} \\",
             r"\bottomrule",
             r"\end{tabular}",
             "",
@@ -171,7 +198,7 @@ def latex(bound: Solution) -> str:
 def frame(bound: Solution) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(_columns(bound), index=_index(bound.arms), columns=list(_HEADER[1:]))
+    return pd.DataFrame(_columns(bound), index=_index(bound.arms), columns=list(_header(bound)[1:]))
 
 
 def _index(labels: Sequence[Hashable]) -> pd.Index:

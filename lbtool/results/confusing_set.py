@@ -10,6 +10,7 @@ import numpy as np
 from lbtool.errors import InputError
 from lbtool.model.vectors import read_vector
 from lbtool.numerics import Floats
+from lbtool.questions.identification import Identification
 from lbtool.questions.instance import Instance
 from lbtool.results.latents import moved_latents
 from lbtool.routes.combinatorial import samples_of
@@ -27,6 +28,7 @@ def listed(labels: Sequence[Hashable], most: int = 12) -> str:
 class ConfusingParameter:
     """A λ under which `rival` wins, or a limit of such λ.
 
+    With a question, `rival` overtakes an arm of the answer, or crosses the level.
     `information` is Σ rates·D(θ, λ, x) at the rates in question. In a Bound, `weight` is the dual
     weight of λ's constraint: its share of the bound.
     """
@@ -57,7 +59,7 @@ class ConfusingParameter:
 def labelled(
     declaration: Declaration, instance: Instance, cut: Alternative, weight: Any = None
 ) -> ConfusingParameter:
-    rival = instance.label(cut.rival)
+    rival = instance.label(instance.regions.arm(cut.rival))
     latents = partial(moved_latents, declaration, instance, cut)
     return ConfusingParameter(rival, float(cut.information), weight, instance.theta, cut, latents)
 
@@ -67,7 +69,8 @@ class ConfusingSet:
     """Λ(θ): the λ in Θ that equal θ on `pinned`, where one of `rivals` beats `optimal`.
 
     If the arms are given by constraints, `rivals` has only those among the best arms with and
-    without each item.
+    without each item. For a question of pure exploration, `optimal` holds the answer, nothing is
+    pinned, and `rivals` are the arms that can make the answer wrong.
     """
 
     optimal: tuple[Hashable, ...]
@@ -104,6 +107,12 @@ class ConfusingSet:
         return least and labelled(self._declaration, self._problem.instance, least)
 
     def __repr__(self) -> str:
+        if isinstance(question := self._problem.instance.question, Identification):
+            return (
+                f"Confusing set of {question.asked!r}{': empty' * self._is_empty}\n"
+                f"  answer:                      {listed(self.optimal)}\n"
+                f"  arms that can make it wrong: {listed(self.rivals)}"
+            )
         winners = {*self.optimal, *self.rivals}
         last = f"  arms that cannot:    {listed([x for x in self._arms if x not in winners])}"
         if self._declaration.choice is not None:

@@ -8,12 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from lbtool.numerics import Floats, Mask
+from lbtool.questions.identification import Identification
 from lbtool.questions.instance import Instance
 from lbtool.results.confusing_set import ConfusingParameter, labelled
 from lbtool.results.listing import Listing, listed_solve
+from lbtool.routes.answers import Settled
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.routes.declaration import Declaration
-from lbtool.routes.problem import Problem
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket, Status
 
@@ -26,6 +27,14 @@ _REASONS = {
     Status.UNLEARNABLE: "no arm tells theta from a parameter under which another arm is better",
     Status.TIME_LIMIT: "the time limit was reached before the bracket closed",
 }
+_OF_IDENTIFICATION = _REASONS | {
+    Status.NO_CONFUSING_PARAMETER: "no parameter of the structure makes the answer strictly wrong",
+    Status.UNLEARNABLE: "no arm tells theta from a parameter under which the answer is wrong",
+}
+_BORDER = (
+    "theta lies on the border between answers: each that is right is wrong arbitrarily near it, "
+    "so no number of samples settles the question"
+)
 
 
 def frozen(values: Floats) -> Floats:
@@ -49,6 +58,8 @@ class Figures:
     parameters: tuple[Hashable, ...]
     theta: Floats
     gaps: Floats
+    question: Any
+    answer: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +79,18 @@ class Solution(Figures):
     def evidence(self) -> dict[str, Any]:
         """The certificate's record. For a closed form, gathering it takes a search."""
         return self.gather()
+
+    def cut_of(self, confusing: ConfusingParameter) -> Alternative:
+        return self.cuts[self.confusing.index(confusing)]
+
+    @property
+    def starred(self) -> Mask:
+        """The arms of the answer, which under regret are the optimal ones."""
+        return self.gaps == 0 if self.question is None else self.instance.answer
+
+    @property
+    def costs(self) -> Floats:
+        return self.instance.question.costs(self.gaps)
 
     @property
     def optimal_items(self) -> Mask:
@@ -99,13 +122,18 @@ def solution_of(
     on_trust = "".join(f"; the upper end rests on {solver}'s word" for solver in solvers)
     shown = slice(listing.shown if listing else None)
     binding = sorted(bracket.binding, key=lambda pair: (pair[0].rival, -pair[1]))
+    question, asked, answer, reasons = instance.question, None, None, _REASONS
+    if isinstance(question, Identification):
+        asked, answer = question.asked, question.labelled(instance.answer)
+        is_border = any(np.array_equal(cut.parameter(theta), theta) for cut, _ in binding)
+        reasons = _OF_IDENTIFICATION | ({Status.UNLEARNABLE: _BORDER} if is_border else {})
     return Solution(
         value=float(bracket.value),
         upper=float(bracket.upper),
         rates=frozen(bracket.rates[shown]),
         method=method,
         status=bracket.status,
-        reason=_REASONS.get(bracket.status, bracket.obstacle) + on_trust,
+        reason=reasons.get(bracket.status, bracket.obstacle) + on_trust,
         confusing=tuple(
             labelled(declaration, instance, cut._replace(information=information), float(weight))
             for cut, weight in binding
@@ -114,6 +142,8 @@ def solution_of(
         parameters=signature.parameters,
         theta=theta,
         gaps=frozen(instance.gaps[shown]),
+        question=asked,
+        answer=answer,
         declaration=declaration,
         instance=instance,
         cuts=tuple(cut for cut, _ in binding),
@@ -122,8 +152,18 @@ def solution_of(
     )
 
 
-def solved(declaration: Declaration, problem: Problem, bracket: Bracket, method: str) -> Solution:
+def solved(declaration: Declaration, settled: Settled, method: str) -> Solution:
+    instance, bracket = settled.problem.instance, settled.bracket
     if declaration.choice is not None:
-        return solution_of(*listed_solve(problem.instance, bracket), method)
-    gather = partial(declaration.evidence, problem.route, problem.instance, bracket)
-    return solution_of(declaration, problem.instance, bracket, gather, None, method)
+        return solution_of(*listed_solve(instance, bracket), method)
+    gather = partial(_evidence, declaration, settled)
+    return solution_of(declaration, instance, bracket, gather, None, method)
+
+
+def _evidence(declaration: Declaration, settled: Settled) -> dict[str, Any]:
+    route, others = settled.problem.route, []
+    for problem, bracket in settled.others:
+        record = declaration.evidence(route, problem.instance, bracket.without_upper(""))
+        others.append({name: record[name] for name in ("answer", "regions", "confusing")})
+    record = declaration.evidence(route, settled.problem.instance, settled.bracket)
+    return record | ({"other_answers": others} if others else {})

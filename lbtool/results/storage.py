@@ -8,7 +8,9 @@ import numpy as np
 
 from lbtool.documents import read_document, tupled, write_document
 from lbtool.model.records import read_model
+from lbtool.questions.identification import read_question
 from lbtool.questions.instance import Instance
+from lbtool.questions.question import Rewarded
 from lbtool.results.listing import Listing
 from lbtool.results.solution import Solution, solution_of
 from lbtool.routes.declaration import Declaration
@@ -27,20 +29,30 @@ def read_bound(path: str | PathLike[str]) -> Solution:
         return _bound(record)
 
 
+def _with_question(instance: Instance, record: dict[str, Any]) -> Instance:
+    question = read_question(record["question"], instance.signature.arms)
+    answer = np.zeros(len(instance.gaps), bool)
+    answer[record["answer"]] = True
+    regions = question.between(*np.array(record["regions"], np.int64).reshape(-1, 2).T)
+    return replace(instance, question=question, claim=(answer, regions))
+
+
 def _bound(record: dict[str, Any]) -> Solution:
     model = read_model(record["structure"])
     keys = "theta", "gaps", "point", "rates"
     theta, gaps, point, rates = (np.array(record[key], float) for key in keys)
     signature, path = model.signature, tupled(record["path"])
-    rewards, samples = model.rewards.at(point), signature.samples_at(theta)
-    instance = Instance(signature, theta, rewards, gaps, samples, ROUNDING, point, path)
+    rewarded, samples = Rewarded(model.rewards.at(point), 0.0, 0.0), signature.samples_at(theta)
+    instance = Instance(signature, theta, rewarded, gaps, samples, ROUNDING, point, path)
+    if "question" in record:
+        instance = _with_question(instance, record)
     binding = []
     for entry in record["confusing"]:
         at, path = np.array(entry["point"], float), tupled(entry["path"])
         cut = Alternative(entry["rival"], 1.0, at[: len(theta)], point=at, path=path)
         binding.append((cut, float(entry["weight"])))
     value, upper, status = float(record["value"]), float(record["upper"]), Status(record["status"])
-    bracket = Bracket(gaps, rates, value, upper, binding, status=status)
+    bracket = Bracket(instance.costs, rates, value, upper, binding, status=status)
     listing, method = Listing.read(record) if "choose" in record else None, record["method"]
     solution = solution_of(Declaration(model), instance, bracket, record.copy, listing, method)
     return replace(solution, reason=str(record["reason"]))

@@ -151,7 +151,8 @@ class Declaration:
         if self.reduction is not None:
             raise SizeError(
                 f"{self.reduction.name} has too many arms to list, so it has only lower_bound, "
-                "sweep and confusing_set. bound.arms has the arms that matter at one theta."
+                "sweep and confusing_set, for regret. bound.arms has the arms that matter at "
+                "one theta."
             )
 
     def require_listed(self, what: str, instead: str) -> None:

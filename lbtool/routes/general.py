@@ -16,8 +16,6 @@ from lbtool.model.records import model_record
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
-from lbtool.questions.question import Question
-from lbtool.questions.regret import REGRET
 from lbtool.routes.route import Route, require
 from lbtool.separation.branching.polyhedral import Forest, PolyhedralOracle
 from lbtool.separation.nonlinear.cells import Cells, NonlinearOracle
@@ -79,8 +77,9 @@ class General(Route):
 
     def closed_form_evidence(self, instance: Instance, bracket: Bracket) -> dict[str, Any]:
         """A closed form has no latent values, pieces or multipliers, so a search supplies them."""
-        optimal, instance = instance.optimal, self.place(instance.theta)
-        if (instance.optimal != optimal).any():
+        given, claim = instance, (instance.answer, instance.regions)
+        instance = replace(self.place(given.theta), question=given.question, claim=claim)
+        if ((instance.deficits == 0) != (given.deficits == 0)).any():
             raise SolverError("two arms are so nearly tied that no certificate can be made.")
         oracle, rivals = self._rows_oracle(instance), instance.regions.rivals.tolist()
         leaves: Sequence[Leaf] = []
@@ -117,7 +116,7 @@ class LinearRoute(General):
         if not (cuts := [cut for cut, _ in bracket.binding]):
             return bracket
         bracket = without_unconfirmed(bracket, confirmed_in_rows(self.model, instance, cuts))
-        if instance.question != REGRET or not needs_the_checker(self.model, instance, bracket):
+        if not needs_the_checker(self.model, instance, bracket):
             return bracket
         return IndependentCheck(partial(self.evidence, instance)).confirmed(bracket)
 
@@ -156,10 +155,6 @@ class GlobalRoute(General):
         self, instance: Instance, weights: Floats, scouting: Scouting, warm: WarmStart
     ) -> Separation:
         return followed(self._cells(instance, warm), instance, weights, scouting)
-
-    def answers(self, question: Question) -> bool:
-        """Its brackets go before the checker, which knows only regret."""
-        return question == REGRET
 
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
         return IndependentCheck(partial(evidence, model_record(self.model), instance)).confirmed(

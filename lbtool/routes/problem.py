@@ -7,11 +7,10 @@ from functools import cache, partial
 import numpy as np
 
 from lbtool.errors import SolverError
-from lbtool.numerics import Floats
+from lbtool.numerics import Floats, Mask
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
-from lbtool.questions.question import Question
-from lbtool.routes.route import Route, require
+from lbtool.routes.route import Route
 from lbtool.separation.oracle import Alternative, Effort, Oracle, Progress, Query, Scouting
 from lbtool.solving.bracket import Bracket, Status
 from lbtool.solving.exchange import first_upper
@@ -29,9 +28,8 @@ class Problem:
     def has_rivals(self) -> bool:
         return bool(len(self.instance.regions.rivals))
 
-    def asking(self, question: Question) -> "Problem":
-        require(self.route.answers(question), f"the route {self.route.name!r} knows only regret")
-        return replace(self, instance=replace(self.instance, question=question))
+    def answering(self, answer: Mask) -> "Problem":
+        return replace(self, instance=self.instance.answering(answer))
 
     def oracle(self, query: Query) -> Oracle:
         return self.route.oracle(self.instance, query, self.warm)
@@ -43,8 +41,14 @@ class Problem:
         costs = self.instance.costs
         return Bracket(costs, 0 * costs, upper=0.0, status=Status.NO_CONFUSING_PARAMETER)
 
-    def bracket(self, rtol: float, deadline: Deadline, progress: Progress | None = None) -> Bracket:
-        """The bracket of C(θ), checked. It is never above that of the relaxation."""
+    def bracket(
+        self,
+        rtol: float,
+        deadline: Deadline,
+        progress: Progress | None = None,
+        enough: float = math.inf,
+    ) -> Bracket:
+        """The bracket for this answer, checked. It is never above that of the relaxation."""
         route, instance = self.route, self.instance
         relaxed = cache(partial(route.relaxed, instance))
 
@@ -53,9 +57,9 @@ class Problem:
                 upper = min(upper, relaxed().upper)
                 progress(min(value, upper), upper)
 
-        bracket = self.solve(Query(rtol, deadline=deadline, progress=report))
+        bracket = self.solve(Query(rtol, deadline=deadline, progress=report, enough=enough))
         bracket = route.confirmed(instance, bracket) if self.has_rivals else bracket
-        if bracket.value == math.inf or bracket.within(rtol):
+        if bracket.value >= enough or bracket.within(rtol):
             return bracket
         capped = bracket.capped(relaxed(), rtol)
         if capped.upper == math.inf and bracket.status != Status.WITHDRAWN:

@@ -1,5 +1,6 @@
 """What is asked of a search of Λ(θ), and what it returns."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -50,7 +51,7 @@ class Leaf(NamedTuple):
     """Why no λ of one piece lets one rival win cheaply.
 
     `multipliers` are those of the piece's rows, in order: the model's own, the rival's lead over
-    each optimal arm, each chosen disjunct's, then the `tangents` (curve, point) of convex curves.
+    each leader, each chosen disjunct's, then the `tangents` (curve, point) of convex curves.
     They show that the piece is `empty`, or bound its information. If instead `authority` names a
     solver, `information` is that solver's word. With a `shelter`, λ must pay to leave that.
     A `rival` of -1 stands for all the arms that are not listed, and `cover` is then their MILP.
@@ -91,13 +92,17 @@ class Effort(Enum):
 
 
 class Query(NamedTuple):
-    """Rivals must win by more than the `margin`. `progress` hears both ends after each round."""
+    """Rivals must win by more than the `margin`. `progress` hears both ends after each round.
+
+    A solve stops once its lower end is `enough`, as when another answer is known to cost no more.
+    """
 
     rtol: float
     effort: Effort = Effort.CERTIFIED
     margin: float = 0.0
     deadline: Deadline = UNLIMITED
     progress: Progress | None = None
+    enough: float = math.inf
 
 
 class Restarts(NamedTuple):

@@ -34,7 +34,7 @@ def without_unconfirmed(bracket: Bracket, confirmed: Mask, cause: str = _NOT_CON
 def confirmed_in_rows(
     model: CompiledModel, instance: Instance, cuts: Sequence[Alternative]
 ) -> Mask:
-    """Which λ of a linear model are pinned, lie in their piece of Θ, and make their rival best."""
+    """Which λ of a linear model are pinned, lie in their piece of Θ, and let their rival win."""
     points, rows, count = np.array([cut.point for cut in cuts]), model.rows, model.parameter_count
     scales = model.scales(instance.point)
     reach = (np.abs(points - instance.point) / scales.units).max(axis=1, keepdims=True)
@@ -54,19 +54,21 @@ def confirmed_in_rows(
     stays = np.abs(points[:, :count] - instance.theta) <= room[:, :count]
     confirmed &= stays[:, instance.pinned].all(axis=1)
 
-    values = (model.rewards.matrix @ points.T).T + model.rewards.levelled.offset
-    errors = (model.rewards.sizes @ room.T).T
-    own = (values + errors)[np.arange(len(cuts)), [cut.rival for cut in cuts]]
-    return confirmed & (own >= (values - errors)[:, instance.regions.leaders].max(axis=1))
+    regions, rivals, each = instance.regions, [cut.rival for cut in cuts], np.arange(len(cuts))
+    rewards = regions.compared(model.rewards)
+    values = (rewards.matrix @ points.T).T + rewards.levelled.offset
+    errors = (rewards.sizes @ room.T).T
+    own = (values + errors)[each, regions.winners[rivals]] - regions.margin
+    return confirmed & (own >= (values - errors)[each[:, None], regions.beaten[rivals]].max(axis=1))
 
 
 def needs_the_checker(model: CompiledModel, instance: Instance, bracket: Bracket) -> bool:
     """Whether a win may be within the room that `confirmed_in_rows` leaves for rounding."""
-    noise = model.rewards.sizes @ model.scales(instance.point).noise(
-        instance.point, instance.rounding
-    )
+    regions, errors = instance.regions, model.scales(instance.point).noise
+    noise = regions.compared(model.rewards).sizes @ errors(instance.point, instance.rounding)
     rivals = [cut.rival for cut, _ in bracket.binding]
-    is_close = instance.gaps[rivals] < _CLEAR_GAP * (noise[rivals] + noise[instance.optimal].max())
+    noise = noise[regions.winners[rivals]] + noise[regions.beaten[rivals]].max(axis=1)
+    is_close = instance.deficits[rivals] < _CLEAR_GAP * noise
     return bracket.value == math.inf or bool(is_close.any())
 
 
@@ -78,7 +80,7 @@ class IndependentCheck:
 
     def failure(self, bracket: Bracket) -> str:
         try:
-            checker.check(self._record(bracket))
+            checker.check(self._record(bracket), every_answer=False)
         except (CertificateError, SolverError) as error:
             return str(error).rstrip(".")
         return ""

@@ -7,6 +7,7 @@ import numpy as np
 
 from lbtool.documents import plain
 from lbtool.numerics import Floats
+from lbtool.questions.identification import Identification
 from lbtool.questions.instance import Instance
 from lbtool.separation.oracle import Alternative, Leaf
 from lbtool.solving.bracket import Bracket
@@ -25,12 +26,13 @@ def evidence(
     direction: Callable[[Alternative], Floats] = _towards_inside,
 ) -> dict[str, Any]:
     """The record that the checker reads."""
+    question, regions = instance.question, instance.regions
     record = {
         "value": bracket.value,
         "upper": bracket.upper,
         "rates": bracket.rates,
         "theta": instance.theta,
-        "gaps": bracket.costs,
+        "gaps": instance.gaps,
         "point": instance.point,
         "path": instance.path,
         "confusing": [
@@ -44,6 +46,9 @@ def evidence(
             for cut, weight in bracket.binding
         ],
     }
+    if isinstance(question, Identification):
+        record["question"], record["answer"] = question.record(), np.flatnonzero(instance.answer)
+        record["regions"] = np.column_stack([regions.winners, regions.beaten])
     if instance.rounding > ROUNDING:
         record["rounding"] = instance.rounding
     leaves = [_leaf(leaf, bracket.proved) for leaf in bracket.leaves]

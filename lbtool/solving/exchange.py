@@ -24,12 +24,19 @@ _ROUNDING = "rounding errors keep the bracket from closing; centring and scaling
 
 
 def exchange(
-    columns: Columns, oracle: Oracle, master: Master, query: Query, trail: Trail = ()
+    columns: Columns,
+    oracle: Oracle,
+    master: Master,
+    query: Query,
+    trail: Trail = (),
+    guess: Floats | None = None,
 ) -> Bracket:
-    """Bracket C(θ). The `trail` of a nearby θ gives first cuts that are almost right."""
+    """Bracket the bound. The `trail` of a nearby θ gives first cuts that are almost right, and
+    so does a good `guess` of the rates."""
     instance, rtol, deadline = columns.instance, query.rtol, query.deadline
     master.restart(instance.costs, rtol)
-    bracket, rates, idle = Bracket.trivial(instance), _first_guess(instance), 0
+    bracket, idle = Bracket.trivial(instance), 0
+    rates = first_guess(instance) if guess is None else guess
     weights = instance.weights(rates)
     separation = _retraced(oracle, trail) or oracle.separate(weights, math.inf, deadline)
     while True:
@@ -38,7 +45,7 @@ def exchange(
             bracket = _raised(bracket, master, columns, separation.found, deadline)
         if query.progress:
             query.progress(min(bracket.value, bracket.upper), bracket.upper)
-        if status := _closed(bracket, rtol) or (deadline.passed and Status.TIME_LIMIT):
+        if status := _closed(bracket, query) or (deadline.passed and Status.TIME_LIMIT):
             return bracket.ended(status)
         idle = 0 if _is_narrower(bracket, before) else idle + 1
         is_stuck = not separation.found and np.array_equal(rates, master.rates)
@@ -50,14 +57,14 @@ def exchange(
 
 def first_upper(instance: Instance, oracle: Oracle, deadline: Deadline) -> Bracket:
     """The upper end that a single search proves."""
-    rates = _first_guess(instance)
+    rates = first_guess(instance)
     separation = oracle.separate(instance.weights(rates), math.inf, deadline)
     return Bracket.trivial(instance).lowered(rates, instance.costs, separation)
 
 
 def last_upper(columns: Columns, oracle: Oracle, master: Master, deadline: Deadline) -> Bracket:
     """The same at the master's last rates, with a little of every arm for the rivals it missed."""
-    instance, guess = columns.instance, _first_guess(columns.instance)
+    instance, guess = columns.instance, first_guess(columns.instance)
     rates = master.rates.copy()
     rates[: len(guess)] += guess * _HEDGE * (master.value or 1) / (guess @ instance.costs)
     separation = oracle.separate(columns.weights(rates), math.inf, deadline)
@@ -85,12 +92,13 @@ def _raised(
     return replace(bracket, value=value, binding=binding)
 
 
-def _closed(bracket: Bracket, rtol: float) -> Status | None:
+def _closed(bracket: Bracket, query: Query) -> Status | None:
     if bracket.value == math.inf:
         return Status.UNLEARNABLE
     if bracket.upper == 0:
         return Status.NO_CONFUSING_PARAMETER
-    return Status.CONVERGED if bracket.within(rtol) else None
+    is_settled = bracket.within(query.rtol) or bracket.value >= query.enough
+    return Status.CONVERGED if is_settled else None
 
 
 def _retraced(oracle: Oracle, trail: Trail) -> Separation | None:
@@ -109,10 +117,16 @@ def _is_narrower(bracket: Bracket, before: Bracket) -> bool:
     return rose or bracket.upper < before.upper * (1 - ACCUMULATED)
 
 
-def _first_guess(instance: Instance) -> Floats:
+def first_guess(instance: Instance) -> Floats:
     """Positive on every arm that has a cost, so that the first round already has an upper end.
 
     They are in the proportions of unrelated Gaussian arms, whatever the unit of the rewards.
     """
-    gaps = np.maximum(instance.gaps, instance.gaps[instance.regions.rivals].min())
-    return (gaps.max() / gaps) ** 2 * (instance.costs > 0)
+    regions, distances = instance.regions, instance.distances
+    needs = np.tile((distances.max() / distances[regions.rivals]) ** 2, 2)
+    arms = np.append(regions.winners[regions.rivals], regions.beaten[regions.rivals, 0])
+    # The last place is the level's. An arm in many regions gets the root of its squared needs.
+    most, squares = np.ones(len(instance.gaps) + 1), np.zeros(len(instance.gaps) + 1)
+    np.maximum.at(most, arms, needs)
+    np.add.at(squares, arms, (needs / most[arms]) ** 2)
+    return (most * np.sqrt(np.maximum(squares, 1)))[:-1] * (instance.costs > 0)

@@ -6,7 +6,7 @@ own reward, these are the rates of unrelated arms.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from lbtool.model.trees import Tree, columns
 from lbtool.numerics import Floats, Ints
 from lbtool.questions.instance import Instance
 from lbtool.questions.leads import Leads
-from lbtool.questions.question import Regions
 from lbtool.separation.oracle import Leaf, Shelter
 from lbtool.solving.bracket import Bracket
 from lbtool.tolerances import ARITHMETIC, RELAXATION_MARGIN
@@ -42,9 +41,8 @@ class Relaxation:
         movable[:count] = instance.observed & ~instance.pinned
         resting = box.copy()
         resting[:, movable] = theta[movable[:count]]
-        rivals, leaders = instance.regions
-        leads, leader = Leads(self.rewards, Regions(rivals, leaders[:1])), int(leaders[0])
-        shelters = []
+        regions = replace(instance.regions, beaten=instance.regions.beaten[:, :1])
+        leads, rivals, shelters = Leads(self.rewards, regions), regions.rivals, []
         for rival in rivals.tolist():
             if curved := leads.trees(rival):
                 where = np.array([j for j in sorted(columns(curved[0])) if movable[j]], np.int64)
@@ -58,7 +56,8 @@ class Relaxation:
                 reach = self._linear_reach(slopes[movable[used]], where, gap, theta[where])
             if reach is None:
                 return Bracket.trivial(instance)
-            shelters.append(Shelter(leader, where, self._edges(theta[where], where, reach, box)))
+            edges = self._edges(theta[where], where, reach, box)
+            shelters.append(Shelter(int(regions.beaten[rival, 0]), where, edges))
         rates = _cheapest_rates(instance, self._samples_needed(instance, shelters))
         leaves = [
             Leaf(rival, (), False, np.empty(0), shelter=shelter)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from lbtool.geometry.membership import LastProjection
-from lbtool.questions.question import Regions
+from lbtool.questions.regions import Regions
 from lbtool.solving.exchange import Trail
 from lbtool.solving.master import Master
 

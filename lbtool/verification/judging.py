@@ -15,8 +15,10 @@ from lbtool.errors import SolverError
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.instance import Instance
+from lbtool.reports.wording import wording
 from lbtool.results.confusing_set import ConfusingParameter, labelled
 from lbtool.results.solution import solved
+from lbtool.routes.answers import settled
 from lbtool.routes.combinatorial import gaps_and_samples
 from lbtool.routes.declaration import Declaration
 from lbtool.routes.problem import Problem
@@ -41,7 +43,7 @@ class Outcome(Enum):
 class Finding:
     outcome: Outcome
     theta: Floats
-    # The position and the label of each optimal arm.
+    # The position and the label of each optimal arm, or of each arm in the answer.
     optimal: tuple[tuple[int, Hashable], ...] = ()
     counterexample: Counterexample | None = None
     values: Mapping[str, float] = field(default_factory=dict)
@@ -50,22 +52,30 @@ class Finding:
     def at(
         cls, outcome: Outcome, instance: Instance, counterexample: Counterexample | None = None
     ) -> Finding:
-        optimal = tuple((x, instance.label(x)) for x in np.flatnonzero(instance.optimal).tolist())
+        optimal = tuple((x, instance.label(x)) for x in np.flatnonzero(instance.answer).tolist())
         return cls(outcome, instance.theta, optimal, counterexample)
 
 
 def _truth(bound: Bound) -> str:
+    symbol = wording(bound).symbol
     if bound.upper <= bound.value * (1 + CLAIM_SLACK):
-        return f"C is {bound.value:.7g}"
-    return f"C is between {bound.value:.7g} and {bound.upper:.7g}"
+        return f"{symbol} is {bound.value:.7g}"
+    return f"{symbol} is between {bound.value:.7g} and {bound.upper:.7g}"
+
+
+def _strength(missed: tuple[ConfusingParameter | None, float]) -> tuple[bool, float]:
+    return missed[0] is None, missed[1]
 
 
 class Comparison:
     def __init__(self, declaration: Declaration, problem: Problem) -> None:
-        self._declaration, self._problem, self._instance = declaration, problem, problem.instance
+        self._declaration, self._instance = declaration, problem.instance
         self._rtol = min(problem.route.rtol, WIDEST_AGREEMENT / 2)
-        bracket = problem.bracket(self._rtol, Deadline(_SECONDS))
-        solution = solved(declaration, problem, bracket, problem.route.method)
+        result = settled(problem, self._rtol, Deadline(_SECONDS))
+        solution = solved(declaration, result, problem.route.method)
+        self._costs = solution.costs
+        # Rates may confirm any right answer. On a border, none can be confirmed.
+        self._answers = [result.problem, *(other for other, _ in result.others)]
         self._bound, self._listed = make_bound(solution), solution.instance
         self._arms = solution.arms if solution.listing else None
 
@@ -77,29 +87,33 @@ class Comparison:
 
     def _at_most(self, cost: float, said: str) -> Finding:
         bound = self._bound
-        if cost > bound.upper * (1 + CLAIM_SLACK) + ACCUMULATED * bound.gaps.max():
+        if cost > bound.upper * (1 + CLAIM_SLACK) + ACCUMULATED * self._costs.max():
             return self._refuted(Outcome.TOO_HIGH, cost, said, bound.rates)
         narrow = bound.upper <= bound.value * (1 + WIDEST_AGREEMENT)
         return Finding.at(Outcome.AGREED if narrow else Outcome.UNDECIDED, self._instance)
 
     def _missed(self, weights: Floats) -> tuple[ConfusingParameter | None, float]:
         """The λ that these samples miss by most, if any, and the information that is proved."""
-        problem, instance = self._problem, self._instance
+        return max((self._missed_for(one, weights) for one in self._answers), key=_strength)
+
+    def _missed_for(
+        self, problem: Problem, weights: Floats
+    ) -> tuple[ConfusingParameter | None, float]:
         if not problem.has_rivals:
             return None, math.inf
         oracle = problem.oracle(Query(self._rtol))
         separation = oracle.separate(weights, 1 - CLAIM_SLACK, Deadline(_SECONDS))
         if (least := separation.least) is None or least.information >= 1 - CLAIM_SLACK:
             return None, separation.information
-        return labelled(self._declaration, instance, least), least.information
+        return labelled(self._declaration, problem.instance, least), least.information
 
     def of_value(self, value: float) -> Finding:
         bound, said = self._bound, f"The formula gives {value:.7g}"
-        if not value >= -ACCUMULATED * bound.gaps.max():
+        if not value >= -ACCUMULATED * self._costs.max():
             return self._refuted(Outcome.MEANINGLESS, value, said)
         if max(value, 0) < bound.value * (1 - CLAIM_SLACK):
-            rates = bound.rates if math.isfinite(bound.upper) else np.sign(bound.gaps)
-            rates = rates * max(value, 0) / (rates @ bound.gaps)
+            rates = bound.rates if math.isfinite(bound.upper) else np.sign(self._costs)
+            rates = rates * max(value, 0) / (rates @ self._costs)
             said += f", which pays only for rates such as {shown_rates(rates, self._arms)}"
             weights = self._listed.weights(np.pad(rates, (0, len(self._listed.gaps) - len(rates))))
             return self._refuted(Outcome.TOO_LOW, value, said, self._missed(weights)[0])
@@ -107,10 +121,17 @@ class Comparison:
 
     def of_rates(self, rates: Floats, arms: Sequence[Any] | None) -> Finding:
         instance = self._instance
-        gaps, samples = (instance.gaps, None) if arms is None else gaps_and_samples(instance, arms)
+        costs, samples = instance.costs, None
+        if arms is not None:
+            costs, samples = gaps_and_samples(instance, arms)
         # Optimal arms cost nothing, and printed formulas often divide by zero there.
-        rates = np.where(gaps == 0, 0.0, rates)
-        cost, named = float(rates @ gaps), f"The formula's rates {shown_rates(rates, arms)}"
+        rates = np.where(costs == 0, 0.0, rates)
+        cost, named = float(rates @ costs), f"The formula's rates {shown_rates(rates, arms)}"
+        if self._bound.question is not None and abs(cost - 1) <= CLAIMED_ZERO:
+            if not 0 < (cost := self._bound.upper) < math.inf:
+                return Finding.at(Outcome.UNDECIDED, instance)
+            named = f"The formula's shares {shown_rates(rates, arms)} of T* samples"
+            rates = rates * cost
         said = f"{named} cost {cost:.7g}"
         if not (rates >= -CLAIMED_ZERO * rates[np.isfinite(rates)].max(initial=0)).all():
             said = f"{named} are not all numbers of at least 0"

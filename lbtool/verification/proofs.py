@@ -31,6 +31,7 @@ from lbtool.formulas.relations import Assumptions, Relation, is_rational, tidy
 from lbtool.formulas.vocabulary import Values, Vocabulary
 from lbtool.model.compiled import BELOW, EQUAL
 from lbtool.numerics import Floats, Mask
+from lbtool.questions.question import Question
 from lbtool.verification.cells import Cell
 from lbtool.verification.verdict import Counterexample, located
 
@@ -98,6 +99,7 @@ class Prover:
     def __init__(
         self,
         vocabulary: Vocabulary,
+        question: Question,
         value: list[Any],
         rates: list[Any],
         region: list[Any],
@@ -106,7 +108,7 @@ class Prover:
         self._vocabulary, self._refutes, symbols = vocabulary, refutes, vocabulary.symbols
         self._value, self._rates = ([_exact(e, symbols) for e in part] for part in (value, rates))
         self._region = [t for part in region for t in sympy.And.make_args(_exact(part, symbols))]
-        self._proof, self._rng = Proof(), np.random.default_rng(0)
+        self._question, self._proof, self._rng = question, Proof(), np.random.default_rng(0)
         # The first fault that was found in a cell of each dimension.
         self._faults: dict[int, Counterexample] = {}
 
@@ -133,13 +135,13 @@ class Prover:
         if len(self._proof.forms) >= _MOST_FORMS:
             raise _GapError(f"it would take more than {_MOST_FORMS} derived formulas", True)
         try:
-            form, derivation = derive_at(self._vocabulary, theta, values)
+            form, derivation = derive_at(self._vocabulary, self._question, theta, values)
         except LbtoolError as error:
             cause = str(error.args[0]).splitlines()[0].rstrip(".")
             raise _GapError(f"no formula was derived: {cause}", True) from None
         if form.caveats:
             raise _GapError("the derived formula has a caveat", True)
-        self._proof.forms.append((form, derivation.instance.optimal))
+        self._proof.forms.append((form, derivation.instance.costs == 0))
         return self._proof.forms[-1]
 
     def _form_at(self, cell: Cell, point: Point) -> tuple[ClosedForm, Mask]:
@@ -152,11 +154,11 @@ class Prover:
     def _compare(self, cell: Cell, assumptions: Assumptions, branches: Branches) -> None:
         for claimed in self._value:
             branches.value(claimed)
-        form, optimal = self._form_at(cell, assumptions.point)
+        form, is_free = self._form_at(cell, assumptions.point)
         if not branches.truth(form.conditions):
             raise _GapError("the derived formula's conditions fail, to within rounding", True)
         pairs = [(claimed, form.value) for claimed in self._value]
-        pairs += [(rate, form.rates[x]) for x, rate in enumerate(self._rates) if not optimal[x]]
+        pairs += [(rate, form.rates[x]) for x, rate in enumerate(self._rates) if not is_free[x]]
         written_out = Branches(assumptions, cell.solved, expand=True)
         for pair in pairs:
             if not any(_are_equal(*map(way.value, pair)) for way in (branches, written_out)):

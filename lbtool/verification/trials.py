@@ -113,7 +113,7 @@ class Trials:
         if vocabulary := self._vocabulary:
             known = vocabulary.replacements(self._latents, values)
             if values != vocabulary.values:
-                solver = Solver(vocabulary.declaration_at(values))
+                solver = Solver(vocabulary.declaration_at(values), solver.question)
         claims = conjecture.formula(known)
         return Trial(solver, claims, conjecture.region(known, solver is self._solver), values)
 

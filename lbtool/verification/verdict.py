@@ -32,7 +32,7 @@ def located(theta: Floats, values: Mapping[str, float]) -> str:
 class Counterexample:
     """A θ at which the formula is wrong.
 
-    `claimed` is the formula's C, or the cost of its rates, and `bound` is the solver's answer.
+    `claimed` is the formula's bound, or the cost of its rates, and `bound` is the solver's answer.
     `witness` is a confusing λ that the rates miss, or cheaper feasible rates of `bound.arms`. It
     is None where the formula gives NaN or a negative number.
     """
@@ -47,10 +47,11 @@ class Counterexample:
     def __repr__(self) -> str:
         lines = [f"theta = {shown(self.theta)}", self.reason]
         if isinstance(self.witness, ConfusingParameter):
+            effect = "wins" if self.bound.question is None else "makes the answer wrong"
             lines.append(
                 f"Witness: under lambda = {shown(self.witness.parameter, 6)}, arm "
-                f"{self.witness.rival!r} wins or is about to, and those rates gather information "
-                f"{self.witness.information:.6g} against it, where 1 is needed."
+                f"{self.witness.rival!r} {effect} or is about to, and those rates gather "
+                f"information {self.witness.information:.6g} against it, where 1 is needed."
             )
         elif self.witness is not None:
             lines.append(
@@ -77,6 +78,7 @@ class Verdict:
     proved: bool = False
     _on_proof: tuple[str, ...] = ()
     _exception: Counterexample | None = None
+    _reached: str = "Optimal arms"
 
     @property
     def holds(self) -> bool:
@@ -103,7 +105,7 @@ class Verdict:
     def __repr__(self) -> str:
         lines = [*self._finding(), *self._on_proof]
         if not self.counterexample:
-            lines.append(f"Optimal arms reached: {listed(self.optimal_arms)}.")
+            lines.append(f"{self._reached} reached: {listed(self.optimal_arms)}.")
             if (found := self.agreed + len(self.undecided)) < self._wanted:
                 lines.append(
                     f"Of {self._wanted} points, only {found} were found in the structure "

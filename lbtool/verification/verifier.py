@@ -13,6 +13,8 @@ import numpy as np
 from lbtool.errors import InputError, LbtoolError, OutsideError, SolverError
 from lbtool.formulas.sampling import Sample
 from lbtool.numerics import Floats
+from lbtool.questions.asked import Asked
+from lbtool.questions.regret import REGRET
 from lbtool.routes.problem import Problem
 from lbtool.routes.solver import Solver
 from lbtool.structure import Structure, new_solver, source_of
@@ -38,8 +40,9 @@ def verify(
     seed: int = 0,
     region: Any = None,
     points: Any = None,
+    question: Asked | None = None,
 ) -> Verdict:
-    """Test a formula for C(θ), or for the rates, against the solver, and try to prove it.
+    """Test a formula for the bound, or for the rates, against the solver, and try to prove it.
 
     A proof is tried if the formula and the region are in SymPy, and no `points` are given. If
     it finds the formula wrong only on a tie or a border, the verdict holds, says so, and is not
@@ -56,8 +59,10 @@ def verify(
         seed: the same seed gives the same samples.
         region: test only the θ that meet this SymPy condition, or for which this function is True.
         points: test at these θ, and draw none.
+        question: with one, the formula is for T*(θ), for the samples per ln(1/δ), or for shares
+            that sum to 1. A formula that `closed_form` derived brings its own question.
     """
-    solver = new_solver(structure)
+    solver = new_solver(structure).asking(_question_of(formula, question))
     if not (isinstance(samples, Integral) and 1 <= samples <= _MOST_SAMPLES):
         raise InputError(f"samples must be a count from 1 to {_MOST_SAMPLES:,}, not {samples!r}.")
     if not (isinstance(seed, Integral) and seed >= 0):
@@ -76,12 +81,24 @@ def verify(
     if points is not None:
         given = _read_points(points, solver)
         inside = (each for each in given if trials.own.region.accepts(each.instance.theta))
-        return _verdict(_until_refuted(map(trials.own.judged, inside)), len(given))
+        return _verdict(_until_refuted(map(trials.own.judged, inside)), len(given), solver)
     findings = _until_refuted(trials.at_samples(samples, seed))
-    verdict = _verdict(findings, samples)
+    verdict = _verdict(findings, samples, solver)
     if verdict.holds and conjecture.is_symbolic and vocabulary:
         return _with_proof(verdict, findings, conjecture, vocabulary, trials)
     return verdict
+
+
+def _question_of(formula: Any, question: Asked | None) -> Asked | None:
+    from lbtool.formulas.closed_form import ClosedForm
+
+    if not isinstance(formula, ClosedForm):
+        return question
+    if question not in (None, formula.question):
+        raise InputError(
+            f"the closed form was derived for {formula.question or 'regret'}, not for {question}."
+        )
+    return formula.question
 
 
 def _until_refuted(findings: Iterator[Finding]) -> list[Finding]:
@@ -111,7 +128,8 @@ def _with_proof(
         return None
 
     try:
-        prover = Prover(vocabulary, conjecture.value, conjecture.rates, conjecture.regions, refutes)
+        claims = conjecture.value, conjecture.rates, conjecture.regions
+        prover = Prover(vocabulary, trials.own.solver.question, *claims, refutes)
         proof = prover.run(conjecture.example)
         if proof.counterexample:
             note = (_ALL_VALUES,) * bool(vocabulary.values)
@@ -150,7 +168,7 @@ def _read_points(points: Any, solver: Solver) -> list[Problem]:
     return problems
 
 
-def _verdict(findings: list[Finding], wanted: int) -> Verdict:
+def _verdict(findings: list[Finding], wanted: int, solver: Solver) -> Verdict:
     agreed, undecided, reached, counterexample = 0, [], set[tuple[int, Hashable]](), None
     for finding in findings:
         if counterexample := finding.counterexample:
@@ -168,4 +186,5 @@ def _verdict(findings: list[Finding], wanted: int) -> Verdict:
             "region as linear relations in structure.symbols, or give points that lie in it."
         )
     arms = tuple(dict.fromkeys(arm for _, arm in sorted(reached, key=lambda x: (x[0], repr(x[1])))))
-    return Verdict(counterexample, agreed, tuple(undecided), arms, wanted)
+    title = "Optimal arms" if solver.question == REGRET else "Arms in the answers"
+    return Verdict(counterexample, agreed, tuple(undecided), arms, wanted, _reached=title)

@@ -12,11 +12,15 @@ from lbtool.model.compiled import ROOT, CompiledModel
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
+from lbtool.questions.question import Question
+from lbtool.questions.regret import REGRET
 from lbtool.routes.closed_forms.finite import FiniteOracle, FiniteShape
+from lbtool.routes.closed_forms.overtaking import OvertakingOracle, can_overtake
 from lbtool.routes.closed_forms.recognition import difference_system, require_own_rewards
 from lbtool.routes.closed_forms.shape import outside, tolerance, within
 from lbtool.routes.route import Declined, Route, require
-from lbtool.separation.oracle import Alternative
+from lbtool.separation.oracle import Alternative, Oracle, Query
+from lbtool.solving.warm_start import WarmStart
 
 # The distances between all pairs are kept, and take cubic time to find.
 MOST_ARMS = 4_000
@@ -75,11 +79,14 @@ class Differences(FiniteShape):
         return self._instance(theta, max(miss, excess.max(initial=0)))
 
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:
-        """Means that rise can break only the limits on how far they exceed others."""
-        ceilings = (self.distances[cut.where] + cut.parameter(instance.theta)).min(axis=1)
-        rises = within(cut, instance.theta, self.upper, room)
+        """A mean that rises can only exceed others by too much, and one that falls the reverse."""
+        means, where, values = cut.parameter(instance.theta), cut.where, cut.values
+        fallen = np.flatnonzero(means < instance.theta)
+        above = values - (self.distances[where] + means).min(axis=1)
+        below = (means - self.distances[:, fallen].T).max(axis=1) - means[fallen]
         # θ's own miss of each limit adds up along a path.
-        return rises and bool((cut.values <= ceilings + room * len(self.lower)).all())
+        is_near = np.append(above, below).max() <= room * len(self.lower)
+        return bool(is_near) and within(cut, self.lower, self.upper, room)
 
     def finite(self, instance: Instance, margin: float) -> FiniteOracle:
         theta = instance.theta
@@ -94,5 +101,18 @@ class Differences(FiniteShape):
         values = lifted[rivals[owner], where]
         return FiniteOracle(instance, rivals, owner, where, values)
 
+    def answers(self, question: Question) -> bool:
+        if question == REGRET:
+            return True
+        is_whole = np.array_equal([self.lower, self.upper], self.signature.families.ends)
+        return is_whole and bool((self.lengths >= 0).all()) and can_overtake(self.signature)
+
+    def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
+        if instance.question != REGRET:
+            return OvertakingOracle(instance, self.distances)
+        return super().oracle(instance, query, warm)
+
     def rivals(self, instance: Instance) -> Ints:
+        if instance.question != REGRET:
+            return OvertakingOracle(instance, self.distances).rivals
         return self.finite(instance, 0.0).rivals

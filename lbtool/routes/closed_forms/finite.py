@@ -1,4 +1,4 @@
-"""Closed forms with one λ for each rival, whatever the rates."""
+"""Closed forms with one λ for each rival under regret, whatever the rates."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.instance import Instance
+from lbtool.questions.regret import REGRET
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.separation.oracle import Alternative, Oracle, Query, Separation
 from lbtool.solving.bracket import Bracket, Status
@@ -34,6 +35,8 @@ class FiniteShape(Shape):
         return self.finite(instance, query.margin)
 
     def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
+        if instance.question != REGRET:
+            return super().solve(instance, query, warm)
         oracle = self.finite(instance, query.margin)
         if bracket := oracle.by_cheapest_arms():
             return bracket

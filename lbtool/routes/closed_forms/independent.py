@@ -11,12 +11,16 @@ from lbtool.model.compiled import ROOT, CompiledModel
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
+from lbtool.questions.question import Question
+from lbtool.questions.regret import REGRET
 from lbtool.routes.closed_forms.finite import FiniteOracle, FiniteShape
 from lbtool.routes.closed_forms.isotonic import falling_fit
+from lbtool.routes.closed_forms.overtaking import OvertakingOracle, can_overtake
 from lbtool.routes.closed_forms.recognition import difference_system, require_own_rewards
 from lbtool.routes.closed_forms.shape import outside, tolerance, within
 from lbtool.routes.route import Route, require
-from lbtool.separation.oracle import Alternative
+from lbtool.separation.oracle import Alternative, Oracle, Query
+from lbtool.solving.warm_start import WarmStart
 from lbtool.tolerances import ROUNDING
 
 _MOST_PATHS, _MOST_PEAKS = 100, 8
@@ -58,7 +62,17 @@ class Classical(FiniteShape):
         noise = self._noise(instance)[instance.theta.argmax()]
         return ~instance.optimal & (self.upper > instance.theta.max() + margin + noise)
 
+    def answers(self, question: Question) -> bool:
+        return question == REGRET or (self.is_unconstrained and can_overtake(self.signature))
+
+    def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
+        if instance.question != REGRET:
+            return OvertakingOracle(instance, None)
+        return super().oracle(instance, query, warm)
+
     def rivals(self, instance: Instance) -> Ints:
+        if instance.question != REGRET:
+            return OvertakingOracle(instance, None).rivals
         return np.flatnonzero(self._can_win(instance, 0.0))
 
     def _lifting(self, instance: Instance, rivals: Ints, margin: float) -> FiniteOracle:

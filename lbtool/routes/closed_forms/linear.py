@@ -13,12 +13,17 @@ from lbtool.model.conditioning import independent_combinations
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
+from lbtool.questions.question import Question
 from lbtool.routes.closed_forms.differences import MOST_ARMS
 from lbtool.routes.closed_forms.recognition import require_own_rewards
 from lbtool.routes.closed_forms.shape import Shape, outside, tolerance
 from lbtool.routes.route import Route, require
 from lbtool.separation.oracle import Alternative, Oracle, Query, Separation
+from lbtool.solving.interior import Derivatives
 from lbtool.solving.warm_start import WarmStart
+
+# At nearly optimal rates, the rivals within this share of the weakest may all bind.
+_TIED = 1e-4
 
 
 def span(features: Floats) -> Floats:
@@ -87,6 +92,9 @@ class Linear(Shape):
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:
         return bool(np.abs(self._misfit(cut.parameter(instance.theta) - self.offset)).max() <= room)
 
+    def answers(self, question: Question) -> bool:
+        return True
+
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         shifted = self._misfit(theta - self.offset)
         k = int(np.abs(shifted).argmax())
@@ -112,17 +120,21 @@ class Linear(Shape):
 
 
 class LinearOracle:
-    """With b the features orthogonal to the optimal arms and H = Σ w b bᵀ / σ², rival y needs
-    information Δ² / (2 bᵀ H⁻¹ b), or none at all if its b is outside the range of H."""
+    """With b the features orthogonal to the pinned arms and H = Σ w b bᵀ / σ², a rival whose lead
+    has the features a needs information Δ² / (2 aᵀ H⁻¹ a), or none if a is outside H's range."""
 
     def __init__(self, shape: Linear, instance: Instance, margin: float) -> None:
-        pinned = shape.basis[instance.optimal]
+        pinned = shape.basis[instance.pinned]
         pinned = pinned[np.linalg.norm(pinned, axis=1) > tol.NO_MOVE]
         self._moves = shape.basis @ null_space(pinned, tol.NO_MOVE) if len(pinned) else shape.basis
-        movable = (np.linalg.norm(self._moves, axis=1) > tol.NO_MOVE) & ~instance.optimal
+        movable = (np.linalg.norm(self._moves, axis=1) > tol.NO_MOVE) & ~instance.pinned
         self._moves = self._moves * movable[:, None]
-        self.rivals = np.flatnonzero(movable)
-        self._needed = instance.gaps[self.rivals] + margin
+        # The last row is the level's.
+        regions, moves = instance.regions, np.pad(self._moves, [(0, 1), (0, 0)])
+        leads = moves[regions.winners[regions.rivals]] - moves[regions.beaten[regions.rivals, 0]]
+        can_win = np.linalg.norm(leads, axis=1) > tol.NO_MOVE
+        self.rivals, self._leads = regions.rivals[can_win], leads[can_win]
+        self._needed = instance.deficits[self.rivals] + margin
         self._theta = instance.theta
         self._precision = 1 / shape.signature.families.dispersions
 
@@ -135,13 +147,28 @@ class LinearOracle:
         among = np.flatnonzero((self.rivals[:, None] == list(rivals)).any(axis=1))
         return self._search(among, weights, math.inf).found if len(among) else []
 
+    def derivatives(self, rates: Floats) -> Derivatives:
+        moves, precision = self._moves, self._precision
+        inverse = np.linalg.inv(moves.T * (rates * precision) @ moves)
+        aims = self._leads @ inverse
+        spread = (aims * self._leads).sum(axis=1)
+        steps = (aims * (self._needed / spread)[:, None]) @ moves.T
+        slopes, information = steps * precision, self._needed**2 / (2 * spread)
+        gradients = slopes * steps / 2
+
+        def bend(weights: Floats) -> Floats:
+            whole = (moves @ inverse @ moves.T) * (slopes.T * weights @ slopes)
+            return whole - gradients.T * (2 * weights / information) @ gradients
+
+        return Derivatives(information, gradients, bend)
+
     def _search(self, among: Ints, weights: Floats, cutoff: float) -> Separation:
         rivals, needed = self.rivals[among], self._needed[among]
         weighted = np.sqrt(weights * self._precision)[:, None] * self._moves
         _, sizes, turn = np.linalg.svd(weighted, full_matrices=False)
         unseen = sizes <= tol.SINGULAR * sizes[0]
         sizes[unseen] = tol.UNSEEN_PRECISION * sizes[~unseen].min() if sizes[0] else 1
-        features = self._moves[rivals] @ turn.T
+        features = self._leads[among] @ turn.T
         squares = features**2
         hidden = squares[:, unseen].sum(axis=1) > tol.NO_MOVE**2 * squares.sum(axis=1)
         spread = squares @ sizes**-2.0
@@ -149,7 +176,8 @@ class LinearOracle:
         cheap = np.flatnonzero(information < cutoff)
         # The weakest rivals make nearly the same cuts, so a few for each dimension are enough.
         order = np.argsort((needed**2 / spread)[cheap], kind="stable")
-        cheap = cheap[order[: 10 + 4 * len(sizes)]]
+        tied = np.count_nonzero(needed**2 / spread <= (needed**2 / spread).min() * (1 + _TIED))
+        cheap = cheap[order[: max(10 + 4 * len(sizes), tied)]]
         steps = features[cheap] / sizes**2 * (needed / spread)[cheap, None]
         parameters = self._theta + steps @ turn @ self._moves.T
         found = [

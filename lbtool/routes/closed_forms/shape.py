@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,20 +13,27 @@ from lbtool.model.digits import typing_errors
 from lbtool.model.scales import shared_scales
 from lbtool.model.signature import Signature
 from lbtool.numerics import Floats, Ints
-from lbtool.questions.instance import Instance, Rewarded
-from lbtool.questions.question import Question
+from lbtool.questions.instance import Instance
+from lbtool.questions.question import Question, Rewarded
 from lbtool.questions.regret import REGRET
 from lbtool.routes.route import Route
-from lbtool.separation.oracle import Alternative
+from lbtool.separation.oracle import Alternative, Query
 from lbtool.solving.bracket import Bracket
+from lbtool.solving.columns import Columns
 from lbtool.solving.confirmation import without_unconfirmed
+from lbtool.solving.exchange import exchange, first_guess
+from lbtool.solving.interior import interior_rates
 from lbtool.solving.relaxation import Relaxation
-from lbtool.tolerances import CONFIRMED_MISS, MOST_ROUNDING, ROUNDING
+from lbtool.solving.warm_start import WarmStart
+from lbtool.tolerances import CONFIRMED_MISS, INTERIOR_SHARE, MOST_ROUNDING, ROUNDING
+
+# The multiplications in one step of the interior-point method, beyond which it saves no time.
+_MOST_INTERIOR_WORK = 2e8
 
 
 @dataclass(frozen=True)
 class Shape(Route):
-    """A kind of structure in which each arm sees its own parameter. It knows only regret."""
+    """A kind of structure in which each arm sees its own parameter. Most know only regret."""
 
     # Why its bound is what it is, in a sentence.
     summary: ClassVar[str]
@@ -54,14 +61,27 @@ class Shape(Route):
         rewards = Rewards(self.signature.observations.constant, np.zeros(count), {})
         return Relaxation(rewards, families.ends, np.ones(count)).bracket(instance)
 
+    def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
+        """A closed form that knows other questions has their derivatives too."""
+        arms, rivals = len(instance.gaps), len(instance.regions.rivals)
+        if instance.question == REGRET or arms**2 * (arms + rivals) > _MOST_INTERIOR_WORK:
+            return super().solve(instance, query, warm)
+        oracle: Any = self.oracle(instance, query, warm)
+        guess, rtol = first_guess(instance), INTERIOR_SHARE * query.rtol
+        if len(oracle.rivals):
+            guess = interior_rates(oracle.derivatives, guess, rtol, query.deadline)
+        return exchange(Columns(instance), oracle, warm.master, query, guess=guess)
+
     @abstractmethod
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:
         """Whether λ is in Θ, to within `room` on each mean."""
 
     def wins(self, instance: Instance, cut: Alternative, room: float) -> bool:
-        """Whether the rival is at least as good under λ as the pinned optimal arms."""
-        own = cut.values[cut.rival if isinstance(cut.where, slice) else cut.where == cut.rival]
-        return bool(np.any(own >= instance.rewards.max() - room))
+        """Whether the rival at least ties under λ."""
+        regions = instance.regions
+        rewards = np.append(cut.parameter(instance.theta), regions.level or 0.0)
+        needed = rewards[regions.beaten[cut.rival]].max() + regions.margin
+        return bool(rewards[regions.winners[cut.rival]] >= needed - room)
 
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
         noise, confirmed = 10 * instance.rounding * np.abs(instance.theta).max(), []

@@ -16,6 +16,7 @@ from lbtool.model.combinatorial import Combinatorial
 from lbtool.model.compiled import EQUAL, CompiledModel
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.questions.instance import Instance
+from lbtool.questions.question import Rewarded
 from lbtool.separation.arms.linear import ArmSearch
 from lbtool.tolerances import MILP_TIE, NO_MOVE, SINGULAR
 
@@ -120,7 +121,7 @@ class KnownArms:
         return model, replace(
             self.instance,
             signature=signature,
-            rewards=model.rewards.at(point),
+            rewarded=Rewarded(model.rewards.at(point), 0.0, 0.0),
             gaps=np.array(self.gaps)[positions],
             samples=signature.observations.constant,
         )

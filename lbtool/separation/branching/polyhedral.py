@@ -13,7 +13,7 @@ from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.instance import Instance
 from lbtool.questions.leads import Leads
-from lbtool.questions.question import Regions
+from lbtool.questions.regions import Regions
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.branching.search import Interrupted, Search
 from lbtool.separation.kernel.columns import (

@@ -20,14 +20,14 @@ from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.instance import Instance
 from lbtool.questions.leads import Leads
-from lbtool.questions.question import Regions
+from lbtool.questions.regions import Regions
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.kernel.columns import CENTRE, set_weights, table_at
 from lbtool.separation.kernel.duality import EMPTY, SOLVED
 from lbtool.separation.kernel.pool import Iterate, Pool
 from lbtool.separation.nonlinear.local import local_minimum, scattered_starts
 from lbtool.separation.nonlinear.program import Constraints, Program
-from lbtool.separation.nonlinear.winning import wins_outright
+from lbtool.separation.nonlinear.winning import way_to_win, wins_outright
 from lbtool.separation.oracle import Alternative, Effort, Leaf, Query, Separation
 
 # The seconds that a round of proofs may take when the user sets no time limit.
@@ -96,7 +96,7 @@ class NonlinearOracle:
         The last is the gap as a share of how far the rewards typically move.
         """
         program, leads = self._program(cell), cell.constraints.leads
-        residuals, gap = program.at(self._table[CENTRE]), self._instance.gaps[cell.rival]
+        residuals, gap = program.at(self._table[CENTRE]), self._instance.distances[cell.rival]
         sizes = np.fmax(residuals.sizes, residuals.arithmetic / tol.ARITHMETIC * ~leads)
         moves = sizes / program.size
         share = float(gap / max(gap, moves[leads].max()))
@@ -109,7 +109,7 @@ class NonlinearOracle:
 
     def _least_win(self, cell: Cell) -> float:
         """The share of the gap below which SCIP cannot be trusted to tell a win from a tie."""
-        gaps = self._instance.gaps
+        gaps = self._instance.distances
         share = max(self._extents(cell)[2], gaps[cell.rival] / gaps.max() / 4)
         return min(tol.SCIP_LEAST_WIN / share, tol.SCIP_LEAST_WIN_OF_GAP)
 
@@ -211,6 +211,11 @@ class NonlinearOracle:
 
     def _explore(self, cell: Cell) -> None:
         centre = self._table[CENTRE]
+        is_tied = not self._instance.deficits[cell.rival]
+        if is_tied and (direction := way_to_win(self._program(cell))) is not None:
+            cell.inside = centre + direction
+            self._keep(cell, centre.copy())
+            return
         if cell.point is None and self._by_multipliers(cell, 0.0).empty:
             cell.is_given_up = True
             return
@@ -303,7 +308,7 @@ class NonlinearOracle:
     ) -> tuple[Leaf, str]:
         from lbtool.separation.nonlinear import scip
 
-        rival = self._model.signature.arms[cell.rival]
+        rival = self._instance.label(self._instance.regions.arm(cell.rival))
         for program, tolerance, kept in self._relaxations(cell):
             verdict = scip.least_information(program, level, self._rtol / 4, deadline, tolerance)
             if (bound := kept * verdict.bound) > leaf.information:

@@ -167,7 +167,7 @@ def _distinct(cells: Cells, instance: Instance, table: Floats) -> list[Cell]:
     points = low + (high - low) * rng.random((_PROBES, len(reach)))
     probes = np.array([model.rewards.levelled.at(point) for point in points]).T
     keys = [tuple(f"{value:.{_DIGITS}g}" for value in row) for row in probes.tolist()]
-    first = {keys[arm]: arm for arm in instance.regions.leaders.tolist()}
+    first = {keys[arm]: arm for arm in np.flatnonzero(instance.answer).tolist()}
     return [
         cell
         for cell in cells.all

@@ -10,6 +10,9 @@ from scipy.linalg import pinv
 
 from lbtool.numerics import Floats
 from lbtool.separation.kernel.columns import CENTRE, HIGH, LOW, NOISE, UNIT
+from lbtool.separation.kernel.duality import SOLVED, way_in
+from lbtool.separation.kernel.piece import gather
+from lbtool.separation.kernel.pool import Iterate, Pool
 from lbtool.separation.nonlinear.program import Program
 from lbtool.tolerances import AT_AN_END, LARGEST_CORRECTION, SINGULAR, WIN_SAFETY
 
@@ -38,6 +41,25 @@ def wins_outright(program: Program, point: Floats) -> bool:
         if (threatened & strict).any() or not (threatened & ~active).any():
             return not (threatened & strict).any()
         active |= threatened
+
+
+def way_to_win(program: Program) -> Floats | None:
+    """If the centre is in the piece and ties, a direction along which the rival gains at once.
+
+    It keeps the constraints to first order. The checker decides whether that is enough.
+    """
+    table, constraints, centre = program.table, program.constraints, program.table[CENTRE]
+    residuals, outside = program.at(centre), np.abs(centre - centre.clip(*program.box))
+    is_tight = np.abs(residuals.excess) <= residuals.allowance(program.tolerance)
+    is_tight |= constraints.leads
+    is_inside = (outside <= table[NOISE]).all() and not residuals.violations[~is_tight].any()
+    if not (is_inside and np.isfinite(normals := residuals.gradients[is_tight]).all()):
+        return None
+    pool = Pool.dense(normals, normals @ centre, constraints.sense[is_tight])
+    piece = gather(*pool, table, np.arange(len(normals)), constraints.node.box)
+    start, direction = Iterate.zero(len(centre), len(normals)), np.zeros(len(centre))
+    outcome = way_in(piece, table, start.step, start.multipliers, direction)
+    return direction * table[UNIT] if outcome == SOLVED and direction.any() else None
 
 
 def _open_ends(program: Program) -> np.ndarray:
