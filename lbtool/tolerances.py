@@ -83,9 +83,9 @@ CONFIRMED_MISS = 1e-9
 RELAXATION_MARGIN = 1e-7
 # Two means that meet stop this share of their distance short of an end of the family's range.
 MEETING_END = 1e-9
-# The interior-point method goes this far below the bracket's width, since its rates' own error
-# enters the lower end in full.
-INTERIOR_SHARE = 0.1
+# The shares of the bracket's width that go to the error of the interior-point method, and to
+# dropping the arms that it leaves with next to no rate.
+INTERIOR_SHARE, INTERIOR_DUST = 0.05, 0.5
 
 # The master LP
 

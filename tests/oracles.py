@@ -122,7 +122,11 @@ def conic_dual(theta, pieces, family, *, rewards=None, samples=None, variance=1.
     samples = np.eye(count) if samples is None else np.asarray(samples, float)
     pinned = samples[optimal].any(axis=0)
     regions = [
-        (piece, piece.rewards[optimal] - piece.rewards[y], piece.offsets[y] - piece.offsets[optimal])
+        (
+            piece,
+            piece.rewards[optimal] - piece.rewards[y],
+            piece.offsets[y] - piece.offsets[optimal],
+        )
         for piece in pieces
         for y in _winners(piece, theta, family, pinned, optimal)
     ]

@@ -55,7 +55,9 @@ def check_upper(problem: Problem, upper: float, record: dict[str, Any]) -> None:
     if problem.question:
         is_whole = problem.question.pairs(record["answer"]) <= set(problem.pairs)
         require(is_whole, "the regions leave out a way for the answer to be wrong")
-    for rival in range(len(problem.pairs)) if problem.question else np.flatnonzero(problem.gaps).tolist():
+    for rival in (
+        range(len(problem.pairs)) if problem.question else np.flatnonzero(problem.gaps).tolist()
+    ):
         covered = _covers(problem, paths[rival])
         require(covered, f"the pieces for {problem.name(rival)} do not cover the structure")
 

@@ -20,6 +20,7 @@ from lbtool.policies.history import Samples
 from lbtool.policies.identity import digest
 from lbtool.policies.items import ItemHistory
 from lbtool.policies.settings import Settings, planner_of, reader_of, settings_of
+from lbtool.policies.stopping import Stopping
 from lbtool.policies.totals import read_totals
 from lbtool.structure import Structure, new_solver
 
@@ -97,12 +98,23 @@ class Agent:
 
     @property
     def rates(self) -> Floats | None:
-        """c(x, θ) at the estimate, in `structure.arms` order."""
+        """c(x, θ) at the estimate, in `structure.arms` order; under `TrackAndStop`, those of T*."""
         return self._believed().rates
+
+    @property
+    def answer(self) -> Any:
+        """None until a `TrackAndStop` stops. Then an arm or a frozenset of arms, for good."""
+        arms = self._history.memory.get("answer")
+        if arms is None or not isinstance(self._planner, Stopping):
+            return None
+        return self._planner.rule.question.labelled(np.isin(range(len(self.pulls)), arms))
 
     def _believed(self) -> Belief:
         if self._belief is None:
-            self._belief = Belief(new_solver(self._structure), self._history)
+            solver = new_solver(self._structure)
+            if isinstance(self._planner, Stopping):
+                solver = solver.asking(self._planner.rule.question.asked)
+            self._belief = Belief(solver, self._history)
         return self._belief
 
     @property
@@ -177,6 +189,8 @@ class Agent:
             self._record(position, plays, samples)
 
     def _next(self) -> int:
+        if "answer" in self._history.memory:
+            raise InputError(f"the agent has stopped, with the answer {self.answer!r}.")
         if not self._owed:
             history, failures = self._history, self.solver_failures
             block = self._planner.plan(history, self._rng)
@@ -209,6 +223,13 @@ class Agent:
         self._belief = None
         if self._lapse is not None and history.rounds >= self._lapse:
             self._owed = {}
+        if isinstance(self._planner, Stopping) and "answer" not in history.memory:
+            failures = self.solver_failures
+            if (answer := self._planner.rule.look(history).answer) is not None:
+                history.memory["answer"] = np.flatnonzero(answer).tolist()
+            if self.solver_failures > failures:
+                cause = history.memory["failure"]
+                warnings.warn(f"the solver failed, which may delay the stop: {cause}", stacklevel=3)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the state as JSON, for `policy.resume(structure, path)`."""
@@ -260,6 +281,8 @@ class Agent:
             )
             if isinstance(self._history, ItemHistory):
                 self._history.restore(saved["played"], saved["waiting"], self._reader)
+            if isinstance(self._planner, Stopping):
+                self._planner.require_sound(self._history)
             seen = self._history.counts != 0
             means = self._history.means[seen]
             if (

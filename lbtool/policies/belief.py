@@ -12,7 +12,7 @@ from lbtool.policies.estimator import Estimator
 from lbtool.policies.history import History
 from lbtool.policies.statistics import dispersions
 from lbtool.results.solution import frozen, solved
-from lbtool.routes.answers import Settled
+from lbtool.routes.answers import settled
 from lbtool.routes.problem import Problem
 from lbtool.routes.solver import Solver
 from lbtool.separation.arms.linear import ArmSearch
@@ -26,7 +26,8 @@ class Belief:
 
     def __init__(self, solver: Solver, history: History) -> None:
         if (families := solver.signature.families).are_estimated:
-            solver = Solver(solver.declaration.with_variances(dispersions(families, history)))
+            declaration = solver.declaration.with_variances(dispersions(families, history))
+            solver = Solver(declaration, solver.question)
         self._solver, self._pulls = solver, history.pulls.copy()
         self._problem: Problem | None = None
         estimator = Estimator(solver)
@@ -54,17 +55,19 @@ class Belief:
         declaration, problem = self._solver.declaration, self._problem
         if declaration.choice is not None:
             problem = self._solver.place(problem.instance.theta)
-        bracket = problem.bracket(problem.route.rtol, Deadline(_RATES_SECONDS))
+        problem, symbol = self._solver.posed(problem), self._solver.question.symbol
+        result = settled(problem, problem.route.rtol, Deadline(_RATES_SECONDS))
+        bracket, asked = result.bracket, "" if symbol == "C" else ", question=..."
         if bracket.value == np.inf:
             raise SolverError(
-                "there are no rates at the estimate, since C is infinite there. "
-                "structure.lower_bound(agent.estimate).explain() says why."
+                f"there are no rates at the estimate, since {symbol} is infinite there. "
+                f"structure.lower_bound(agent.estimate{asked}).explain() says why."
             )
         if not bracket.within(ROUGH_RTOL):
             raise SolverError(
-                f"the rates at the estimate are unknown: C lies between {bracket.value:g} and "
-                f"{bracket.upper:g}. Try structure.lower_bound(agent.estimate)."
+                f"the rates at the estimate are unknown: {symbol} lies between {bracket.value:g} "
+                f"and {bracket.upper:g}. Try structure.lower_bound(agent.estimate{asked})."
             )
         if declaration.choice is not None:
-            return frozen(solved(declaration, Settled(problem, bracket), "exchange").rates_by_item)
+            return frozen(solved(declaration, result, "exchange").rates_by_item)
         return frozen(bracket.rates)

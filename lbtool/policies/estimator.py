@@ -14,11 +14,12 @@ from lbtool.errors import InputError, SolverError, UndefinedError
 from lbtool.families.parameters import Families
 from lbtool.geometry.curved import Following
 from lbtool.model.conditioning import spanning_rows
-from lbtool.model.coupling import quadratic, restricted_to, sampled
+from lbtool.model.coupling import quadratic, sampled
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.policies.history import History
 from lbtool.policies.statistics import Statistics, dispersions, statistics
-from lbtool.policies.threats import CorrelatedEvidence, IndependentEvidence, Threats
+from lbtool.policies.threats import Evidence, Threats, evidence_at
+from lbtool.questions.asked import Asked
 from lbtool.routes.problem import Problem
 from lbtool.routes.solver import Solver
 from lbtool.separation.arms.linear import ArmSearch
@@ -39,7 +40,9 @@ class Estimator:
 
     def __init__(self, solver: Solver) -> None:
         self._solver, self.signature = solver, solver.signature
-        self.families = solver.signature.families
+        self.families, self.question = solver.signature.families, solver.question
+        # Multiples of the golden ratio spread evenly, and no two are equal.
+        self._nudges = 0.05 * (1 + np.arange(len(solver.signature.parameters)) * 0.618034 % 1)
         # The rounds from which local solves next start afresh, and from which SCIP may be asked.
         self._next_restart = self._next_global = 0
         self._restarts: Restarts | None = None
@@ -55,9 +58,39 @@ class Estimator:
             self.families = Families(self.families.kinds, variances)
             searched = self._solver.signature.families.dispersions
             if self._knows_truth or (np.abs(variances / searched - 1) > STALE_VARIANCE).any():
-                self._solver = Solver(self._solver.declaration.with_variances(variances))
-                self._knows_truth = False
+                self._solver, self._knows_truth = self._at_own_variances(), False
         return statistics(self.signature, history)
+
+    def _at_own_variances(self) -> Solver:
+        declaration = self._solver.declaration.with_variances(self.families.dispersions)
+        return Solver(declaration, self.question)
+
+    def asking(self, asked: Asked) -> "Estimator":
+        """A new one, with its own warm start, for this question."""
+        return Estimator(Solver(self._solver.declaration).asking(asked))
+
+    def posed(self, problem: Problem) -> Problem:
+        return self._solver.posed(problem)
+
+    def from_the_data(self, problem: Problem, evidence: Evidence) -> tuple[Problem, float]:
+        """A problem in which a λ's information exceeds its log-likelihood ratio by just so much."""
+        solver, route = self._solver, problem.route
+        # By Pythagoras, distances within a subspace can be taken from the estimate.
+        is_centred = route.free_moves is not None or not evidence.misfit
+        if self.families.are_estimated:
+            solver = self._at_own_variances()
+        elif is_centred and not route.is_general and route.answers(self.question):
+            return solver.posed(problem), 0.0
+        if route is not (general := solver.declaration.general):
+            problem = Problem(general, general.place(problem.instance.theta), solver.warm)
+        return _centred(solver.posed(problem), evidence.centre), evidence.misfit
+
+    def nudged(self, data: Statistics) -> Statistics:
+        """Averages of whole numbers land exactly on values such as 1/2, where the bound may be
+        infinite. A tenth of a sample moves them off; 0 and 1 stay, as Θ may insist on them."""
+        families, means = self.families, data.means
+        inside = families.discrete & (means > families.low) & (means < families.high)
+        return data._replace(means=means + inside * self._nudges / np.maximum(data.counts, 1))
 
     @property
     def is_unconstrained(self) -> bool:
@@ -89,9 +122,13 @@ class Estimator:
         """Whether the parameters with samples do so."""
         return len(self._spanning(np.flatnonzero(counts))) >= len(self.determining)
 
-    def _spanning(self, parameters: Ints) -> Ints:
+    @property
+    def free_moves(self) -> Floats | None:
         declaration = self._solver.declaration
-        moves = (declaration.shape or declaration.general).free_moves
+        return (declaration.shape or declaration.general).free_moves
+
+    def _spanning(self, parameters: Ints) -> Ints:
+        moves = self.free_moves
         return parameters if moves is None else parameters[spanning_rows(moves[parameters])]
 
     def estimate(self, means: Floats, counts: Floats) -> Problem:
@@ -184,19 +221,14 @@ class Estimator:
         the estimate and a λ that is far from it.
         """
         instance = problem.instance
-        weights = restricted_to(data.weights, ~instance.pinned)
-        centre = np.where(sampled(weights), data.means, instance.theta)
-        judge = CorrelatedEvidence if weights.ndim == 2 else IndependentEvidence
-        evidence = judge(self.families, instance, centre, weights)
+        evidence = evidence_at(self.families, instance, data)
         if problem.route.is_general:
-            centre = evidence.centre
-            point = np.concatenate([centre, instance.point[len(centre) :]])
-            problem = replace(problem, instance=replace(instance, theta=centre, point=point))
+            problem = _centred(problem, evidence.centre)
             scouting = scouting._replace(cutoff=scouting.cutoff + evidence.misfit)
         if self._restarts or instance.regions.key != self._regions:
             scouting = scouting._replace(watched=None, restarts=self._restarts)
         self._restarts, self._regions = None, instance.regions.key
-        threats = evidence.against(problem.scout(weights, scouting))
+        threats = evidence.against(problem.scout(evidence.weights, scouting))
         if not np.diff(threats.information.indptr).all():
             raise SolverError("C is infinite: no arm tells theta from a confusing parameter.")
         return threats
@@ -207,3 +239,8 @@ class Estimator:
         variances = self.families.variance_at(self.families.smoothed(theta, counts))
         deviation = math.sqrt((variances[pinned] if pinned.any() else variances).max())
         return deviation * problem.route.reward_slope(problem.instance)
+
+
+def _centred(problem: Problem, centre: Floats) -> Problem:
+    point = np.concatenate([centre, problem.instance.point[len(centre) :]])
+    return replace(problem, instance=replace(problem.instance, theta=centre, point=point))

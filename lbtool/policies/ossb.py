@@ -53,8 +53,6 @@ class _Planner:
         self._needed, self._sources = observable[needed], arms[needed]
         self._watched: set[int] | None = None
         self.prices: Floats | None = None
-        # Multiples of the golden ratio spread evenly, and no two are equal.
-        self._nudges = 0.05 * (1 + np.arange(len(estimator.signature.parameters)) * 0.618034 % 1)
 
     def plan(self, history: History, rng: np.random.Generator) -> Block:
         plays = history.pulls + history.pending
@@ -84,7 +82,7 @@ class _Planner:
 
     def _decide(self, history: History, plays: Ints) -> Block:
         estimator, now = self._estimator, int(plays.sum()) + 1
-        data = self._nudged(estimator.learn(history))
+        data = estimator.nudged(estimator.learn(history))
         problem, precision = estimator.follow(data, now), math.sqrt(math.log(now) / now)
         noise = estimator.reward_noise(problem, data.counts)
         margin = _MARGIN * noise * precision
@@ -108,13 +106,6 @@ class _Planner:
             return Block.of(wanted, Phase.EXPLORATION)
         leaders = np.flatnonzero(instance.answer)
         return Block.of(_level(plays, leaders, _EXPLOITING_GROWTH), Phase.EXPLOITATION)
-
-    def _nudged(self, data: Statistics) -> Statistics:
-        """Averages of whole numbers land exactly on values such as 1/2, where μ may jump and c is
-        then infinite. A tenth of a sample moves them off; 0 and 1 stay, as Θ may insist on them."""
-        families, means = self._estimator.families, data.means
-        inside = families.discrete & (means > families.low) & (means < families.high)
-        return data._replace(means=means + inside * self._nudges / np.maximum(data.counts, 1))
 
 
 def _with_pending(data: Statistics, instance: Instance, pending: Ints) -> Statistics:

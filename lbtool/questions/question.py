@@ -39,6 +39,11 @@ class Answers:
     def count(self) -> int:
         return math.comb(len(self.optional), self.picks)
 
+    def __contains__(self, answer: Mask) -> bool:
+        picked = np.count_nonzero(answer[self.optional])
+        has_others = np.count_nonzero(answer & ~self.sure) > picked
+        return bool(answer[self.sure].all()) and picked == self.picks and not has_others
+
     def __iter__(self) -> Iterator[Mask]:
         for picked in combinations(self.optional.tolist(), self.picks):
             answer = self.sure.copy()

@@ -23,17 +23,23 @@ from lbtool.policies.item_baselines import ItemBaseline
 from lbtool.policies.literal import LiteralPlanner
 from lbtool.policies.policy import Policy
 from lbtool.policies.settings import planner_of
+from lbtool.policies.track_and_stop import TrackAndStop
 from lbtool.routes.combinatorial import known_of
 from lbtool.simulation.checkpoint import Checkpoint
 from lbtool.simulation.delays import Delays
 from lbtool.simulation.results import Comparison, Run, run_of
 from lbtool.simulation.trial import Setup, Trial
-from lbtool.simulation.workers import finished_trials, read_workers
+from lbtool.simulation.workers import (
+    MOST_TRIALS,
+    finished_trials,
+    progress_bar,
+    read_workers,
+    require_progress,
+)
 from lbtool.structure import Structure, new_solver
 from lbtool.tolerances import ROUGH_RTOL
 
 _LONGEST_BY_ROUNDS = 10**9
-_MOST_TRIALS = 10**6
 _TIMES_PER_DECADE = 10
 _BOUND_SECONDS = 60.0
 
@@ -146,7 +152,7 @@ def _prepare(
 ) -> _Job:
     """Refuse whatever can be refused before the first trial starts."""
     horizon = whole_number("horizon", horizon, 1, MOST_ROUNDS)
-    trials = whole_number("trials", trials, 1, _MOST_TRIALS)
+    trials = whole_number("trials", trials, 1, MOST_TRIALS)
     seed = whole_number("seed", seed, 0)
     solver = new_solver(structure)
     instance = solver.locate(solver.signature.read_theta(theta)).instance
@@ -155,6 +161,8 @@ def _prepare(
             "policy must be an object such as lbtool.OSSB(), or your own with a method "
             f"start(structure, rng), not {policy!r}."
         )
+    if isinstance(policy, TrackAndStop):
+        raise InputError("TrackAndStop stops with an answer, so run it with lbtool.identify.")
     if environment is not None and not callable(environment):
         raise InputError(f"environment must be a function of (arm, rng), not {environment!r}.")
     planner = planner_of(policy, structure) if isinstance(policy, Policy) else None
@@ -197,8 +205,7 @@ def _times(horizon: int) -> Ints:
 
 
 def _run(jobs: dict[str, _Job], workers: Any, progress: bool | None) -> dict[str, Run]:
-    if progress not in (None, True, False):
-        raise InputError(f"progress must be True, False or None, not {progress!r}.")
+    require_progress(progress)
     finished = {}
     for name, job in jobs.items():
         finished[name] = job.checkpoint.load(job.trials, workers) if job.checkpoint else {}
@@ -241,17 +248,8 @@ def _bound(setup: Setup) -> tuple[float, Floats]:
 def _finish(
     name: str, job: _Job, finished: dict[int, Trial], workers: Any, progress: bool | None
 ) -> list[Trial]:
-    from tqdm import tqdm
-
     numbers = [number for number in range(job.trials) if number not in finished]
-    bar = tqdm(
-        desc=name,
-        total=job.trials,
-        initial=job.trials - len(numbers),
-        unit="trial",
-        disable=None if progress is None else not progress,
-        delay=0 if progress else 2,
-    )
+    bar = progress_bar(name, job.trials, job.trials - len(numbers), progress)
     with bar, closing(finished_trials(job.setup, numbers, workers)) as trials:
         for trial in trials:
             if job.checkpoint:

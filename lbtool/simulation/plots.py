@@ -28,7 +28,7 @@ def regret(runs: Sequence[Trials], ax: Axes | None) -> Axes:
         handles += ax.plot(first.times, first.bound * np.log(first.times), "k--", linewidth=1)
         labels.append(f"C(θ) ln t, with C(θ) = {first.bound:.4g}")
     ax.set(xscale="log", xlabel="round t", ylabel="mean regret, with 95% interval")
-    _legend(ax, handles, labels)
+    legend(ax, handles, labels)
     return ax
 
 
@@ -56,11 +56,11 @@ def pulls(runs: Sequence[Trials], ax: Axes | None) -> Axes:
     noun = "item of no optimal arm" if first.by_item else "suboptimal arm"
     part = f" ({len(shown)} of {len(worse)})" if len(shown) < len(worse) else ""
     ax.set(xlabel=noun + part, ylabel=f"mean pulls at T = {first.times[-1]:.3g}")
-    _legend(ax, handles, labels)
+    legend(ax, handles, labels)
     return ax
 
 
-def _legend(ax: Axes, handles: list[Any], labels: list[str]) -> None:
+def legend(ax: Axes, handles: list[Any], labels: list[str]) -> None:
     """Label the artists too, so that runs drawn one after another share the legend."""
     for handle, name in zip(handles, labels, strict=True):
         # matplotlib hides a label that starts with an underscore.

@@ -149,7 +149,7 @@ def _read(saved: dict[str, Any]) -> Run:
     return run
 
 
-def _figure(number: float) -> str:
+def figure(number: float) -> str:
     return f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"
 
 
@@ -160,12 +160,12 @@ def _summary(runs: Sequence[Trials]) -> tuple[str, list[list[str]]]:
     title += f", in batches of {first.batch_size:,}" * (first.batch_size > 1)
     title += f", with a delay of {first.delay:,}" * (first.delay > 0) + "; C(θ) "
     if math.isfinite(first.bound):
-        title += f"= {first.bound:.6g}, C(θ) ln T = {_figure(first.bound * math.log(horizon))}"
+        title += f"= {first.bound:.6g}, C(θ) ln T = {figure(first.bound * math.log(horizon))}"
     else:
         title += "is unknown" if math.isnan(first.bound) else "is infinite"
     rows = [["policy", "mean", "95% interval", "median", "worst", "solver failures"]]
     for run in runs:
-        interval = " to ".join(_figure(end[-1]) for end in run.interval) if trials > 1 else "-"
-        mean, median, worst = (_figure(row[-1]) for row in (run.mean, run.median, run.worst))
+        interval = " to ".join(figure(end[-1]) for end in run.interval) if trials > 1 else "-"
+        mean, median, worst = (figure(row[-1]) for row in (run.mean, run.median, run.worst))
         rows.append([label(run), mean, interval, median, worst, str(run.solver_failures)])
     return title, rows

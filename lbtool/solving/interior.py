@@ -12,10 +12,11 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.tolerances import INTERIOR_DUST, INTERIOR_SHARE
 
 _MOST_STEPS = 40
-# A step goes at most this share of the way to the boundary.
-_REACH = 0.995
+# The first rates give this much information, and a step goes this share of the way to a boundary.
+_FIRST_INFORMATION, _REACH = 1.25, 0.999
 
 
 class Derivatives(NamedTuple):
@@ -37,33 +38,48 @@ def interior_rates(
     if not 0 < (least := information.min(initial=np.inf)) < np.inf:
         return start
     # Information is proportional to the rates, and so its Hessian is inversely proportional.
-    count, scale = len(start), 2 / least
+    count, scale = len(start), _FIRST_INFORMATION / least
     information, best, cheapest = information * scale, start, start.sum() / least
     # The rates and the slacks of the rivals, and a dual variable for each.
-    primal = np.concatenate([start * scale, information - 1])
-    dual = primal[:count].sum() / len(primal) / primal
+    primal, weights = np.concatenate([start * scale, information - 1]), 1 / (information - 1)
+    weights /= 2 * (weights @ gradients).max()
+    dual = np.concatenate([1 - weights @ gradients, weights])
     with np.errstate(all="ignore"):
         for _ in range(_MOST_STEPS):
             rates, weights = primal[:count], dual[count:]
-            uncharged = 1 - weights @ gradients - dual[:count]
-            surplus, gap = information - 1 - primal[count:], primal @ dual
-            if (cost := rates.sum() / information.min()) <= cheapest:
+            uncharged, total = 1 - weights @ gradients - dual[:count], rates.sum()
+            if (cost := total / information.min()) <= cheapest:
                 best, cheapest = rates, cost
-            errors = gap / rates.sum(), np.abs(uncharged).max(), cost / rates.sum() - 1
-            if max(errors) <= rtol:
-                # An arm whose share is below its dual variable is on its way to 0.
-                return np.where(rates < dual[:count] * rates.sum() * rtol**0.5, 0.0, rates)
-            matrix = bend(weights / scale)
-            steps = _steps(matrix, gradients, primal, dual, uncharged, surplus)
+            error = max(primal @ dual / total, np.abs(uncharged).max(), cost / total - 1)
+            if error <= INTERIOR_SHARE * rtol:
+                return _without_dust(rates, gradients, information - 1 + INTERIOR_DUST * rtol)
+            surplus = information - 1 - primal[count:]
+            steps = _steps(bend(weights / scale), gradients, primal, dual, uncharged, surplus)
             if steps is None or deadline.passed:
                 break
             primal, dual, scale = primal + steps[0], dual + steps[1], 1.0
             information, gradients, bend = derivatives(primal[:count])
+            # A slack follows its rival's true information, but never falls to 0 by that.
+            primal[count:] = np.maximum(information - 1, primal[count:] / 2)
     return best
 
 
+def _without_dust(rates: Floats, gradients: Floats, spare: Floats) -> Floats:
+    """No interior point has a rate of 0, so drop the arms that every rival can spare."""
+    losses = (gradients / spare[:, None]).max(axis=0) * rates
+    order = np.argsort(losses)
+    kept = np.ones(len(rates), bool)
+    kept[order] = losses[order].cumsum() > 1
+    return rates * kept
+
+
 def _steps(
-    bend: Floats, gradients: Floats, primal: Floats, dual: Floats, uncharged: Floats, surplus: Floats
+    bend: Floats,
+    gradients: Floats,
+    primal: Floats,
+    dual: Floats,
+    uncharged: Floats,
+    surplus: Floats,
 ) -> tuple[Floats, Floats] | None:
     count, ratios = len(uncharged), dual / primal
     matrix = bend + (gradients.T * ratios[count:]) @ gradients

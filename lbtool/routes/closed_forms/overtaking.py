@@ -69,7 +69,10 @@ class OvertakingOracle:
         """Each rival's means that can move, and the ends of their ranges less t."""
         count = len(winners)
         if distances is None:
-            owner, where = np.repeat(np.arange(count), 2), np.column_stack([winners, beaten]).ravel()
+            owner, where = (
+                np.repeat(np.arange(count), 2),
+                np.column_stack([winners, beaten]).ravel(),
+            )
             floors, ceilings = np.tile([[margin, -math.inf], [math.inf, 0.0]], count)
             kept = where != LEVEL
             return owner[kept], where[kept], floors[kept], ceilings[kept]
@@ -108,7 +111,9 @@ class OvertakingOracle:
             doubt = np.abs(slope) * (last - first)
             least_step = 2 * ARITHMETIC * np.abs(meeting)
             is_open = doubt > PIECE_GAP * self._sums(bends * steps**2)
-            is_open &= np.minimum(last, self._inner[1]) - np.maximum(first, self._inner[0]) > least_step
+            is_open &= (
+                np.minimum(last, self._inner[1]) - np.maximum(first, self._inner[0]) > least_step
+            )
             if not is_open.any():
                 break
             length = np.maximum(np.abs(slope) / (self._sums(bends) + TINY), least_step / 2)

@@ -25,10 +25,10 @@ from lbtool.solving.exchange import exchange, first_guess
 from lbtool.solving.interior import interior_rates
 from lbtool.solving.relaxation import Relaxation
 from lbtool.solving.warm_start import WarmStart
-from lbtool.tolerances import CONFIRMED_MISS, INTERIOR_SHARE, MOST_ROUNDING, ROUNDING
+from lbtool.tolerances import CONFIRMED_MISS, MOST_ROUNDING, ROUNDING
 
 # The multiplications in one step of the interior-point method, beyond which it saves no time.
-_MOST_INTERIOR_WORK = 2e8
+_MOST_INTERIOR_WORK = 3e8
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class Shape(Route):
         if instance.question == REGRET or arms**2 * (arms + rivals) > _MOST_INTERIOR_WORK:
             return super().solve(instance, query, warm)
         oracle: Any = self.oracle(instance, query, warm)
-        guess, rtol = first_guess(instance), INTERIOR_SHARE * query.rtol
+        guess = first_guess(instance)
         if len(oracle.rivals):
-            guess = interior_rates(oracle.derivatives, guess, rtol, query.deadline)
+            guess = interior_rates(oracle.derivatives, guess, query.rtol, query.deadline)
         return exchange(Columns(instance), oracle, warm.master, query, guess=guess)
 
     @abstractmethod
