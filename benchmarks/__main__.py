@@ -9,6 +9,7 @@ if __name__ == "__main__":
     from benchmarks import (
         by_constraints,
         figure1,
+        identification,
         lattimore_grid,
         observations,
         ossb_speed,
@@ -19,6 +20,6 @@ if __name__ == "__main__":
     )
 
     speeds = solve_speed, ossb_speed, scale, by_constraints, observations
-    for benchmark in (*speeds, regret, specialists, figure1, lattimore_grid):
+    for benchmark in (*speeds, regret, specialists, figure1, lattimore_grid, identification):
         print(f"\n## {benchmark.__doc__.splitlines()[0]}\n", flush=True)
         benchmark.main()

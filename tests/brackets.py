@@ -18,7 +18,7 @@ def assert_right(bound, true, width=EXACT, error=2e-6):
     assert holds, f"wrong: {summary}"
     assert math.isclose(bound.value, bound.upper, rel_tol=width, abs_tol=1e-12), f"open: {summary}"
     if math.isfinite(true):
-        cost = np.dot(bound.rates, bound.gaps)
+        cost = np.dot(bound.rates, bound.gaps) if bound.question is None else bound.rates.sum()
         assert math.isclose(cost, bound.upper, rel_tol=1e-6, abs_tol=1e-12), f"rates: {summary}"
     bound.certificate.check()
 

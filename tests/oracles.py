@@ -15,7 +15,8 @@ import highspy
 import mpmath
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog, minimize_scalar
+from scipy.optimize import brentq, linprog, minimize_scalar
+from scipy.special import rel_entr
 
 TIE = 1e-9
 
@@ -242,6 +243,38 @@ def divergence(family, mean, other):
         return float(formulas[family]())
 
 
+def nested_roots(family, theta):
+    """T* for the best of unrelated arms, by Theorem 5 of Garivier and Kaufmann (2016)."""
+    best, *others = sorted(theta, reverse=True)
+    d = {
+        "gaussian": lambda p, q: (p - q) ** 2 / 2,
+        "bernoulli": lambda p, q: rel_entr(p, q) + rel_entr(1 - p, 1 - q),
+        "poisson": lambda p, q: rel_entr(p, q) + q - p,
+        "exponential": lambda p, q: p / q - 1 - math.log(p / q),
+        "geometric": lambda p, q: p * (rel_entr(1 / p, 1 / q) + rel_entr(1 - 1 / p, 1 - 1 / q)),
+    }[family]
+
+    def meeting(mean, ratio):
+        middle = (best + ratio * mean) / (1 + ratio)
+        return d(best, middle), d(mean, middle)
+
+    def ratios(level):
+        def short(logarithm, mean):
+            own, other = meeting(mean, math.exp(logarithm))
+            return own + math.exp(logarithm) * other - level
+
+        return [math.exp(brentq(short, -25, 12, (mean,))) for mean in others]
+
+    def excess(level):
+        return (
+            sum(np.divide(*meeting(*pair)) for pair in zip(others, ratios(level), strict=True)) - 1
+        )
+
+    top = d(best, others[0])
+    level = brentq(excess, 1e-3 * top, 0.99 * top, xtol=1e-14 * top)
+    return (1 + sum(ratios(level))) / level
+
+
 def honda_takemura(laws, support):
     """C for unrelated laws on one support, from the dual of each arm's least divergence."""
     laws, support = np.asarray(laws, float), np.asarray(support, float)
@@ -318,6 +351,11 @@ def ordered(count, pairs):
     """The piece in which λ_x ≤ λ_y for each pair (x, y)."""
     unit = np.eye(count)
     return Piece([unit[x] - unit[y] for x, y in pairs], np.zeros(len(pairs)))
+
+
+def lipschitz_piece(distances):
+    pairs, unit = np.argwhere(~np.eye(len(distances), dtype=bool)), np.eye(len(distances))
+    return Piece(unit[pairs[:, 0]] - unit[pairs[:, 1]], np.asarray(distances)[*pairs.T])
 
 
 def concave_piece(count):

@@ -9,7 +9,7 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "notebooks"
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
 def test_notebook(number, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     (path,) = FOLDER.glob(f"{number}-*.ipynb")

@@ -24,6 +24,9 @@ from lbtool.tolerances import ROUGH_RTOL
 _LEAST_GROWTH, _MOST_GROWTH, _STEADY = 0.07, 0.25, 4.0
 # Plays make up for past shares in full until the expected evidence is this many nats.
 _CATCHING_UP = 8.0
+# The part of the plays that is spread evenly while there is no evidence. Two arms that look tied
+# would otherwise take nearly all, and starve a better arm that began badly.
+_DOUBT = 0.3
 # A live agent plans this share of its rounds at a time.
 _BLOCK = 0.01
 
@@ -133,9 +136,9 @@ class Tracker(Stopping):
             return even, 0.0
         if not 0 < bracket.upper < math.inf:
             return even, 0.0
-        shares = bracket.rates / bracket.upper
-        spread = math.sqrt(len(self._sources) / rounds)
-        return shares + spread * (even - shares), rounds / bracket.upper
+        shares, evidence = bracket.rates / bracket.upper, rounds / bracket.upper
+        spread = max(math.sqrt(len(self._sources) / rounds), _DOUBT / (1 + evidence) ** 2)
+        return shares + spread * (even - shares), evidence
 
     def _cheapest(self, history: History) -> Bracket:
         """Tracking the shares of two answers in turn confirms neither. So another answer must be

@@ -107,7 +107,7 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     size = 6 if len(shown) <= 15 else 3.5
     for k, one in enumerate(drawn):
         at, ends = (places + offsets[k])[moved[k]], parameters[k, shown][moved[k]]
-        label = f"λ for rival {tables.rival_name(bound, bound.cut_of(one).rival)}"
+        label = f"λ for {'rival ' * (bound.question is None)}{tables.rival_name(bound, bound.cut_of(one).rival)}"
         (line,) = ax.plot(at, ends, _MARKERS[k], markersize=size, label=label, zorder=3)
         ax.vlines(at, theta[moved[k]], ends, line.get_color(), linewidth=size / 5)
     for k, winner in enumerate(winners):
@@ -126,7 +126,7 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     if not rewards and bound.instance.signature.families.cell.all():
         across, up = "experiment and outcome", "chance"
     ax.set(xlabel=across + f" ({'; '.join(notes)})" * bool(notes), ylabel=up)
-    _legend(ax, 1 if bound.listing else 3)
+    _legend(ax, 1 if bound.listing else 2 if bound.question else 3)
     return ax
 
 

@@ -15,9 +15,11 @@ from lbtool.results.listing import Listing, listed_solve
 from lbtool.routes.answers import Settled
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.routes.declaration import Declaration
+from lbtool.routes.route import Route
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket, Status
 
+_Solved = tuple[Instance, Bracket]
 _REASONS = {
     Status.CONVERGED: "the bracket closed to the tolerance asked for",
     Status.NO_CONFUSING_PARAMETER: (
@@ -156,14 +158,17 @@ def solved(declaration: Declaration, settled: Settled, method: str) -> Solution:
     instance, bracket = settled.problem.instance, settled.bracket
     if declaration.choice is not None:
         return solution_of(*listed_solve(instance, bracket), method)
-    gather = partial(_evidence, declaration, settled)
+    # A Problem holds the warm start, which a Bound must neither keep nor pickle.
+    others = [(problem.instance, other) for problem, other in settled.others]
+    gather = partial(_evidence, declaration, settled.problem.route, (instance, bracket), others)
     return solution_of(declaration, instance, bracket, gather, None, method)
 
 
-def _evidence(declaration: Declaration, settled: Settled) -> dict[str, Any]:
-    route, others = settled.problem.route, []
-    for problem, bracket in settled.others:
-        record = declaration.evidence(route, problem.instance, bracket.without_upper(""))
-        others.append({name: record[name] for name in ("answer", "regions", "confusing")})
-    record = declaration.evidence(route, settled.problem.instance, settled.bracket)
-    return record | ({"other_answers": others} if others else {})
+def _evidence(
+    declaration: Declaration, route: Route, own: _Solved, others: list[_Solved]
+) -> dict[str, Any]:
+    proofs = []
+    for instance, bracket in others:
+        record = declaration.evidence(route, instance, bracket.without_upper(""))
+        proofs.append({name: record[name] for name in ("answer", "regions", "confusing")})
+    return declaration.evidence(route, *own) | ({"other_answers": proofs} if proofs else {})

@@ -40,26 +40,42 @@ def settled(
             f"{answers.count:,} answers are right at this theta, and each can be wrong in "
             f"{regions:,} ways. That is past the limit of {MOST_REGIONS:,} in all."
         )
-    solved: list[tuple[Problem, Bracket]] = []
-    best, value = Bracket.trivial(problem.instance), math.inf
+    problems = [problem.answering(answer) for answer in answers]
+    brackets = [Bracket.trivial(problem.instance).ended(Status.TIME_LIMIT)] * len(problems)
 
-    def report(own_value: float, own_upper: float) -> None:
-        if progress:
-            is_last = len(solved) == answers.count - 1
-            progress(min(value, own_value) if is_last else 0.0, min(best.upper, own_upper))
+    def solve(k: int, enough: float) -> None:
+        def report(value: float, upper: float) -> None:
+            if progress:
+                others = [*brackets[:k], *brackets[k + 1 :]]
+                value = min(max(value, brackets[k].value), *(one.value for one in others))
+                progress(value, min(upper, *(one.upper for one in brackets)))
 
-    for answer in answers:
-        each, enough = problem.answering(answer), best.value if best.within(rtol) else best.upper
-        solved.append((each, bracket := each.bracket(rtol, deadline, report, enough)))
-        value = min(value, bracket.value)
-        problem, best = min(solved, key=lambda pair: (pair[1].upper, pair[1].value))
-        if best.upper == 0:
-            return Settled(problem, best)
-        if deadline.passed and len(solved) < answers.count:
-            return Settled(problem, replace(best, value=0.0, binding=(), status=Status.TIME_LIMIT))
-    weakest = min((bracket for _, bracket in solved), key=lambda bracket: bracket.value)
-    least = replace(best, value=value, status=weakest.status, obstacle=weakest.obstacle)
-    return Settled(problem, least, [pair for pair in solved if pair[0] is not problem])
+        earlier, later = brackets[k], problems[k].bracket(rtol, deadline, report, enough)
+        if later.value < earlier.value and later.status == Status.TIME_LIMIT:
+            later = replace(later, value=min(earlier.value, later.upper), binding=earlier.binding)
+        brackets[k] = later
+
+    # The least bound has no lower end until every answer has one, so those come first.
+    for k in range(len(problems) if deadline.seconds < math.inf else 0):
+        if not deadline.passed:
+            solve(k, TINY)
+    for k in range(len(problems)):
+        best = min(brackets, key=_cost)
+        enough = best.value if best.within(rtol) else best.upper
+        if brackets[k].value < enough and not deadline.passed:
+            solve(k, enough)
+    cheapest = min(range(len(problems)), key=lambda k: _cost(brackets[k]))
+    problem, best = problems.pop(cheapest), brackets.pop(cheapest)
+    weakest = min([best, *brackets], key=lambda bracket: bracket.value)
+    least = replace(best, value=weakest.value, status=weakest.status, obstacle=weakest.obstacle)
+    if least.status == Status.CONVERGED and not least.within(rtol):
+        # An answer that was given only a first lower end has had no time for more.
+        least = replace(least, status=Status.TIME_LIMIT)
+    return Settled(problem, least, list(zip(problems, brackets, strict=True)))
+
+
+def _cost(bracket: Bracket) -> tuple[float, float]:
+    return bracket.upper, bracket.value
 
 
 def _on_a_border(problem: Problem, deadline: Deadline) -> Settled | None:

@@ -321,3 +321,56 @@ def test_help_loads_nothing_heavy():
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "verify" in done.stdout and "lbtool.cli" in loaded
     assert not loaded & {"sympy", "pyscipopt", "matplotlib", "numba"}
+
+
+GAUSSIAN = "bound classical --family gaussian --theta -1,0.5,0"
+
+
+@pytest.mark.parametrize(
+    ("options", "true", "answer"),
+    [
+        ("best-arm --among 0,2", 8, 2),
+        ("best-arm --among 0 --among 1 --epsilon 0.5", 2, 1),
+        ("arms-above --level -0.5", 18, [1, 2]),
+    ],
+)
+def test_a_question(cli, options, true, answer):
+    result = cli(f"{GAUSSIAN} --question {options} --json --save t.json")
+    assert result["value"] == pytest.approx(true, rel=1e-5) and result["answer"] == answer
+    assert cli("check t.json --json")["question"] == result["question"]
+
+
+def test_a_question_in_words(cli):
+    text = cli(f"{GAUSSIAN} --question top-arms --count 2 --explain --save t.csv --save t.png")
+    assert "answer: {1, 2}" in text and "regret" not in text + Path("t.csv").read_text()
+    assert cli(f"{GAUSSIAN} --question regret") == cli(GAUSSIAN)
+
+
+def test_candidates_whose_labels_are_pairs(cli):
+    line = "bound dueling --question best-arm --among (0,0) --json --theta p.csv --among"
+    result = cli(line, "(1, 1)", p_csv="0.5,0.7\n0.3,0.5\n")
+    assert result["answer"] == [0, 0]
+    assert result["value"] == pytest.approx(1 / kl(0.7, 0.5), rel=1e-5)
+
+
+def test_a_formula_for_a_question(cli):
+    line = "verify classical --arms 2 --family gaussian --samples 5 --formula f.py"
+    cli(f"{line} --question best-arm", f_py="formula = lambda t: 8 / (t[0] - t[1]) ** 2\n")
+    cli(line, code=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--epsilon 0.1", "--epsilon applies only with --question best-arm"),
+        ("--question best-arm --count 2", "--count applies only"),
+        ("--question top-arms", "needs --count"),
+        ("--question arms-above", "needs --level"),
+        ("--question best-arm --epsilon -0.1", "epsilon must be"),
+        ("--question best-arm --among 0,x", "among has 'x'"),
+        ("--question top-arms --count 3", "count must be less"),
+    ],
+)
+def test_a_bad_question(cli, options, words):
+    cli(f"{GAUSSIAN} {options}", code=2)
+    assert words in cli.err

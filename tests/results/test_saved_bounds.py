@@ -83,10 +83,10 @@ def test_version_1_sample(name):
     assert true * (1 - 1e-7) <= bound.upper <= true * 1.001
 
 
-def test_version_1_is_saved_again_as_version_2_with_the_same_content(tmp_path):
+def test_version_1_is_saved_again_in_the_newest_with_the_same_content(tmp_path):
     lbtool.Bound.load(SAMPLES / "bound-v1.json").save(tmp_path / "again.json")
     old = json.loads((SAMPLES / "bound-v1.json").read_text())
-    assert json.loads((tmp_path / "again.json").read_text()) == old | {"version": 2}
+    assert json.loads((tmp_path / "again.json").read_text()) == old | {"version": 3}
 
 
 def test_version_2_sample():
