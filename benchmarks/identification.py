@@ -55,9 +55,8 @@ def conic_dual(theta, piece, family):
 
 
 def speed():
-    print(
-        "| Structure | Arms | Slowest | At 20 arms | Conic dual | Ratio |\n|---|---|---|---|---|---|"
-    )
+    print("| Structure | Arms | Slowest | At 20 arms | Conic dual | Ratio |")
+    print("|---|---|---|---|---|---|")
     for name, (draw, count) in SIZES.items():
         large, small = [], []
         for rng in map(np.random.default_rng, range(SEEDS)):
@@ -83,6 +82,11 @@ def models():
     yield "unimodal, 5 Bernoulli arms", catalog.unimodal(5), [0.2, 0.45, 0.7, 0.5, 0.3]
 
 
+def mean_samples(result):
+    counts = result.samples
+    return f"{counts.mean():,.0f} ± {counts.std() / len(counts) ** 0.5:.0f}"
+
+
 def samples(trials, workers):
     print("| Model | T* | Heuristic: samples | errors | Proved: samples | errors | Slope / T* |")
     print("|---|---|---|---|---|---|---|")
@@ -95,10 +99,7 @@ def samples(trials, workers):
             )
 
         results = [run(DELTA, threshold, trials, 0) for threshold in ("heuristic", "proved")]
-        cells = [
-            f"{one.samples.mean():,.0f} ± {one.samples.std() / trials**0.5:.0f} | {one.error_rate:.3f}"
-            for one in results
-        ]
+        cells = [f"{mean_samples(one)} | {one.error_rate:.3f}" for one in results]
         far = [run(d, "heuristic", max(trials // 25, 2), k + 1) for k, d in enumerate(SMALL_DELTAS)]
         means = [one.samples.mean() for one in (results[0], *far)]
         slope = np.polyfit(-np.log([DELTA, *SMALL_DELTAS]), means, 1)[0] / far[0].bound

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln, xlogy
 
-from lbtool.numerics import Floats, Ints
+from lbtool.numerics import Ints
 from lbtool.policies.estimator import Estimator
 from lbtool.policies.history import History
 from lbtool.policies.statistics import Statistics

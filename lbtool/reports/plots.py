@@ -107,7 +107,8 @@ def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:
     size = 6 if len(shown) <= 15 else 3.5
     for k, one in enumerate(drawn):
         at, ends = (places + offsets[k])[moved[k]], parameters[k, shown][moved[k]]
-        label = f"λ for {'rival ' * (bound.question is None)}{tables.rival_name(bound, bound.cut_of(one).rival)}"
+        name = tables.rival_name(bound, bound.cut_of(one).rival)
+        label = f"λ for {name}" if bound.question else f"λ for rival {name}"
         (line,) = ax.plot(at, ends, _MARKERS[k], markersize=size, label=label, zorder=3)
         ax.vlines(at, theta[moved[k]], ends, line.get_color(), linewidth=size / 5)
     for k, winner in enumerate(winners):

@@ -14,7 +14,7 @@ from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import Deadline
 from lbtool.numerics.linear_program import LinearProgram
 from lbtool.separation.oracle import Alternative
-from lbtool.tolerances import ACCUMULATED, LP_NOTHING, LP_TIE_BREAK, LP_TIGHT
+from lbtool.tolerances import ACCUMULATED, LP_DUST, LP_NOTHING, LP_TIE_BREAK, LP_TIGHT
 
 # The limits of the rows are sent in a unit that the largest may outgrow by this factor.
 _OUTGROWN = 1e3
@@ -35,6 +35,8 @@ class Master:
         # A slight preference for earlier arms breaks ties the same way, whatever the basis was.
         self._prices = 1 - min(LP_TIE_BREAK, rtol / 100) * np.arange(count, 0, -1) / count
         self._program.restart(self._prices)
+        # With nothing pinned, cuts often differ only on arms that need no rate, which get dust.
+        self._nothing = LP_NOTHING if count < len(costs) else LP_DUST * rtol
 
     def add_cuts(self, cuts: Sequence[Alternative], information: Floats) -> None:
         """Require rates · information ≥ 1 for each row of `information`."""
@@ -88,7 +90,7 @@ class Master:
         spent *= self._unit
         if len(spent) != len(self.arms) or len(duals) != len(self._limits):
             spent, duals = np.zeros(len(self.arms)), np.zeros(len(self._limits))
-        spent[spent < LP_NOTHING * spent.max()] = 0
+        spent[spent < self._nothing * spent.max()] = 0
         for i in np.flatnonzero(self._rows @ spent < self._limits * (1 - ACCUMULATED)).tolist():
             self._top_up(spent, i)
         self.rates = np.zeros(len(self.rates))
@@ -101,7 +103,8 @@ class Master:
         shortfall, row = self._limits[i] - self._rows[i] @ spent, self._rows[i]
         if shortfall > 0:
             in_use = row * (spent > 0)
-            arm = (in_use if shortfall < LP_TIGHT * spent.max() * in_use.max() else row).argmax()
+            is_slight = shortfall < max(LP_TIGHT, self._nothing) * spent.max() * in_use.max()
+            arm = (in_use if is_slight else row).argmax()
             spent[arm] += shortfall / row[arm]
 
     def drop_slack_cuts(self, keep: int) -> None:

@@ -112,7 +112,7 @@ def test_disjunctions_agree_with_the_conic_dual(rng):
 
 @on_random_draws(30)
 def test_the_formula_for_differences_agrees_with_the_search_at_ties_and_ends(rng):
-    """Means on a coarse grid tie with each other, the level, the limits and the ends of the range."""
+    """Means on a coarse grid tie with each other, the level, the limits and the range's ends."""
     family, count = rng.choice(FAMILIES), int(rng.integers(2, 6))
     theta = rng.integers(0, 6, count) / 5
     distances = np.abs(theta[:, None] - theta) + rng.choice([0, 0.2, 0.4, np.inf], (count, count))
