@@ -95,7 +95,7 @@ LP_FEASIBILITY, LP_COEFFICIENT = 1e-10, 1e-12
 LP_TIE_BREAK = 1e-8
 # A share of the regret below this is the simplex method's rounding.
 LP_NOTHING = 1e-13
-# A share of the samples below this part of the bracket's width is moved to an arm in use, if it can.
+# A share of the samples below this part of the bracket's width goes to an arm in use, if it can.
 LP_DUST = 2e-3
 # A cut this close to its limit is tight, and making up so small a shortfall costs nothing.
 LP_TIGHT = 1e-9

@@ -13,11 +13,11 @@ from lbtool.model.compiled import Choice, CompiledModel, Curve, Rewards, Rows
 from lbtool.model.signature import Observations, Signature
 
 
-def _sparse_record(matrix: csr_array) -> dict[str, Any]:
+def sparse_record(matrix: csr_array) -> dict[str, Any]:
     return {"starts": matrix.indptr, "columns": matrix.indices, "entries": matrix.data}
 
 
-def _sparse(record: dict[str, Any], width: int) -> csr_array:
+def read_sparse(record: dict[str, Any], width: int) -> csr_array:
     arrays = np.array(record["entries"], float), np.array(record["columns"], int), record["starts"]
     matrix = csr_array(arrays, shape=(len(record["starts"]) - 1, width))
     matrix.check_format(full_check=True)
@@ -26,13 +26,13 @@ def _sparse(record: dict[str, Any], width: int) -> csr_array:
 
 def _rows_record(rows: Rows) -> dict[str, Any]:
     others = {"rhs": rows.rhs, "sense": rows.sense, "block": rows.block, "names": rows.names}
-    return _sparse_record(rows.matrix) | others
+    return sparse_record(rows.matrix) | others
 
 
 def _rows(record: dict[str, Any], width: int) -> Rows:
     sense, block = (np.array(record[key], np.int64) for key in ("sense", "block"))
     rhs = np.array(record["rhs"], float)
-    return Rows(_sparse(record, width), rhs, sense, block, tuple(record["names"]))
+    return Rows(read_sparse(record, width), rhs, sense, block, tuple(record["names"]))
 
 
 def choice_record(model: Combinatorial) -> dict[str, Any]:
@@ -40,8 +40,8 @@ def choice_record(model: Combinatorial) -> dict[str, Any]:
     items, feasible = model.items, model.feasible
     record = {
         "items": items.signature.arms,
-        "observes": _sparse_record(items.signature.observations.constant),
-        "rewards": _sparse_record(items.rewards.matrix) | {"offset": items.rewards.offset},
+        "observes": sparse_record(items.signature.observations.constant),
+        "rewards": sparse_record(items.rewards.matrix) | {"offset": items.rewards.offset},
         "name": feasible.name,
         "box": feasible.box,
         "integer": feasible.integer,
@@ -63,15 +63,29 @@ def read_choice(listed: dict[str, Any], record: dict[str, Any]) -> Combinatorial
     return Combinatorial(read_model(listed | own), feasible)
 
 
-def model_record(model: CompiledModel) -> dict[str, Any]:
-    signature, rows, rewards = model.signature, model.rows, model.rewards
+def signature_record(signature: Signature) -> dict[str, Any]:
     observations = signature.observations
     record = {
         "arms": signature.arms,
         "parameters": signature.parameters,
         "family": signature.family.kind_name,
         "variance": signature.family.dispersion,
-        "observes": _sparse_record(observations.constant) | {"dependent": observations.dependent},
+        "observes": sparse_record(observations.constant) | {"dependent": observations.dependent},
+    }
+    return record if signature.covariance is None else record | {"covariance": signature.covariance}
+
+
+def read_signature(record: dict[str, Any]) -> Signature:
+    parameters, observes = tupled(record["parameters"]), record["observes"]
+    family = from_names(record["family"], record["variance"], record.get("covariance"))
+    seen = Observations(read_sparse(observes, len(parameters)), tupled(observes["dependent"]))
+    return Signature(tupled(record["arms"]), parameters, resolve_family(family, parameters), seen)
+
+
+def model_record(model: CompiledModel) -> dict[str, Any]:
+    rows, rewards = model.rows, model.rewards
+    record = {
+        **signature_record(model.signature),
         "names": model.names,
         "lower": model.lower,
         "upper": model.upper,
@@ -79,23 +93,16 @@ def model_record(model: CompiledModel) -> dict[str, Any]:
         "rows": _rows_record(rows),
         "curves": [asdict(curve) for curve in model.curves],
         "choices": [asdict(choice) for choice in model.choices],
-        "rewards": _sparse_record(rewards.matrix)
+        "rewards": sparse_record(rewards.matrix)
         | {"offset": rewards.offset, "trees": list(rewards.trees.items())},
     }
-    if signature.covariance is not None:
-        record["covariance"] = signature.covariance
     return plain(record)
 
 
 def read_model(record: dict[str, Any]) -> CompiledModel:
-    parameters, width = tupled(record["parameters"]), len(record["names"])
-    family = from_names(record["family"], record["variance"], record.get("covariance"))
-    observes, rows, rewards = record["observes"], record["rows"], record["rewards"]
-    observations = Observations(_sparse(observes, len(parameters)), tupled(observes["dependent"]))
+    rows, rewards, width = record["rows"], record["rewards"], len(record["names"])
     return CompiledModel(
-        Signature(
-            tupled(record["arms"]), parameters, resolve_family(family, parameters), observations
-        ),
+        read_signature(record),
         tuple(record["names"]),
         np.array(record["lower"], float),
         np.array(record["upper"], float),
@@ -104,7 +111,7 @@ def read_model(record: dict[str, Any]) -> CompiledModel:
         tuple(replace(Curve(**curve), tree=tupled(curve["tree"])) for curve in record["curves"]),
         tuple(Choice(c["name"], c["parent"], tuple(c["options"])) for c in record["choices"]),
         Rewards(
-            _sparse(rewards, width),
+            read_sparse(rewards, width),
             np.array(rewards["offset"], float),
             dict(tupled(rewards["trees"])),
         ),

@@ -67,6 +67,7 @@ def _evidence(bound: Solution) -> tuple[dict[str, Any] | None, str]:
     if bound.declaration.blueprint is not None and bound.shape:
         return None, ""
     try:
+        _ = bound.declaration.model
         return bound.evidence, ""
     except LbtoolError as error:
         return None, f"The constraints cannot be named: {error}"

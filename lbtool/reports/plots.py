@@ -71,11 +71,11 @@ def _foremost(importance: Floats) -> Ints:
 def _rewards_under(bound: Solution, one: ConfusingParameter) -> Floats:
     if bound.shape and np.array_equal(bound.instance.rewards, bound.theta):
         return one.parameter
-    cut = bound.cut_of(one)
+    rewards, cut = bound.declaration.model.rewards, bound.cut_of(one)
     if not len(point := cut.point):
         entries = (entry for entry in bound.evidence["confusing"] if entry["rival"] == cut.rival)
         point = np.array(max(entries, key=lambda entry: float(entry["weight"]))["point"], float)
-    return bound.declaration.model.rewards.at(point)
+    return rewards.at(point)
 
 
 def confusing(bound: Solution, ax: Axes | None, rewards: bool = False) -> Axes:

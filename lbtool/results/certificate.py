@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lbtool import checker
+from lbtool.results.uncertified import check_uncertified, is_uncertified
 
 _CAVEATS = {
     "SCIP": (
@@ -38,8 +39,8 @@ class Certificate:
     _record: dict[str, Any]
 
     def check(self) -> None:
-        """Prove value ≤ C(θ) ≤ upper again with NumPy alone; raise if the evidence fails."""
-        checker.check(self._record)
+        """Prove both ends again with NumPy alone, but for the `caveats`; raise if that fails."""
+        (check_uncertified if is_uncertified(self._record) else checker.check)(self._record)
 
     @property
     def caveats(self) -> tuple[str, ...]:

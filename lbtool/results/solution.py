@@ -7,11 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from lbtool.errors import SizeError
 from lbtool.numerics import Floats, Mask
 from lbtool.questions.identification import Identification
 from lbtool.questions.instance import Instance
 from lbtool.results.confusing_set import ConfusingParameter, labelled
 from lbtool.results.listing import Listing, listed_solve
+from lbtool.results.uncertified import uncertified_record
 from lbtool.routes.answers import Settled
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.routes.declaration import Declaration
@@ -167,6 +169,12 @@ def solved(declaration: Declaration, settled: Settled, method: str) -> Solution:
 def _evidence(
     declaration: Declaration, route: Route, own: _Solved, others: list[_Solved]
 ) -> dict[str, Any]:
+    try:
+        _ = declaration.model
+    except SizeError:
+        if not isinstance(route, Shape):
+            raise
+        return uncertified_record(route, *own)
     proofs = []
     for instance, bracket in others:
         record = declaration.evidence(route, instance, bracket.without_upper(""))

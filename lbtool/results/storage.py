@@ -13,6 +13,7 @@ from lbtool.questions.instance import Instance
 from lbtool.questions.question import Rewarded
 from lbtool.results.listing import Listing
 from lbtool.results.solution import Solution, solution_of
+from lbtool.results.uncertified import is_uncertified, read_uncertified
 from lbtool.routes.declaration import Declaration
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket, Status
@@ -37,22 +38,30 @@ def _with_question(instance: Instance, record: dict[str, Any]) -> Instance:
     return replace(instance, question=question, claim=(answer, regions))
 
 
-def _bound(record: dict[str, Any]) -> Solution:
+def _certified(
+    record: dict[str, Any],
+) -> tuple[Declaration, Instance, list[tuple[Alternative, float]]]:
     model = read_model(record["structure"])
-    keys = "theta", "gaps", "point", "rates"
-    theta, gaps, point, rates = (np.array(record[key], float) for key in keys)
+    theta, gaps, point = (np.array(record[key], float) for key in ("theta", "gaps", "point"))
     signature, path = model.signature, tupled(record["path"])
     rewarded, samples = Rewarded(model.rewards.at(point), 0.0, 0.0), signature.samples_at(theta)
     instance = Instance(signature, theta, rewarded, gaps, samples, ROUNDING, point, path)
-    if "question" in record:
-        instance = _with_question(instance, record)
     binding = []
     for entry in record["confusing"]:
         at, path = np.array(entry["point"], float), tupled(entry["path"])
         cut = Alternative(entry["rival"], 1.0, at[: len(theta)], point=at, path=path)
         binding.append((cut, float(entry["weight"])))
+    return Declaration(model), instance, binding
+
+
+def _bound(record: dict[str, Any]) -> Solution:
+    read = read_uncertified if is_uncertified(record) else _certified
+    declaration, instance, binding = read(record)
+    if "question" in record:
+        instance = _with_question(instance, record)
     value, upper, status = float(record["value"]), float(record["upper"]), Status(record["status"])
+    rates = np.array(record["rates"], float)
     bracket = Bracket(instance.costs, rates, value, upper, binding, status=status)
     listing, method = Listing.read(record) if "choose" in record else None, record["method"]
-    solution = solution_of(Declaration(model), instance, bracket, record.copy, listing, method)
+    solution = solution_of(declaration, instance, bracket, record.copy, listing, method)
     return replace(solution, reason=str(record["reason"]))

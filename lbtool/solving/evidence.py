@@ -26,7 +26,6 @@ def evidence(
     direction: Callable[[Alternative], Floats] = _towards_inside,
 ) -> dict[str, Any]:
     """The record that the checker reads."""
-    question, regions = instance.question, instance.regions
     record = {
         "value": bracket.value,
         "upper": bracket.upper,
@@ -46,13 +45,19 @@ def evidence(
             for cut, weight in bracket.binding
         ],
     }
-    if isinstance(question, Identification):
-        record["question"], record["answer"] = question.record(), np.flatnonzero(instance.answer)
-        record["regions"] = np.column_stack([regions.winners, regions.beaten])
+    record |= question_record(instance)
     if instance.rounding > ROUNDING:
         record["rounding"] = instance.rounding
     leaves = [_leaf(leaf, bracket.proved) for leaf in bracket.leaves]
     return plain(record) | {"leaves": leaves, "structure": structure}
+
+
+def question_record(instance: Instance) -> dict[str, Any]:
+    """Nothing for regret. Else a rival's number is its place among the `regions`."""
+    if not isinstance(question := instance.question, Identification):
+        return {}
+    pairs = np.column_stack([instance.regions.winners, instance.regions.beaten])
+    return {"question": question.record(), "answer": instance.answer.nonzero()[0], "regions": pairs}
 
 
 def _leaf(leaf: Leaf, proved: float) -> dict[str, Any]:
