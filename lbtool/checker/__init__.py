@@ -28,9 +28,10 @@ def check(record: dict[str, Any], every_answer: bool = True) -> None:
             require(status != "unlearnable" or value == np.inf, "the status is false")
             require(status != "no_confusing_parameter" or upper == 0, "the status is false")
             problem = Problem(record)
-            if problem.question and problem.question.level is not None:
+            # Finite rates show by themselves that the answer is right, but for an arm at the level.
+            if problem.question and (upper == np.inf or problem.question.level is not None):
                 sizes = problem.rewards, problem.errors, problem.noise
-                problem.question.require_literal(record["answer"], *sizes)
+                problem.question.require_right(record["answer"], *sizes)
             check_lower(problem, value, record, every_answer)
             check_upper(problem, upper, record)
             check_consistent(problem, record)

@@ -102,7 +102,12 @@ class _Placed:
         beaten = (problem.reward(x, point) for x in leaders)
         rewards, slopes, errors = map(np.array, zip(*beaten, strict=True))
         shortfalls, error = rewards - own + problem.margin, error + tol.ARITHMETIC * problem.margin
-        leads = shortfalls, slopes - slope, np.full(len(rewards), BELOW), errors + error
+        leads = (
+            shortfalls,
+            slopes - slope,
+            np.full(len(rewards), problem.lead_sense(rival)),
+            errors + error,
+        )
         parts = zip(problem.constraints(piece, point), bounds, leads, strict=True)
         self.excess, self.normals, self.sense, self.error = map(np.concatenate, parts)
 

@@ -13,7 +13,7 @@ from lbtool.checker.correlations import Correlations
 from lbtool.checker.experiments import require_whole_laws
 from lbtool.checker.functions import Array, Divergences
 from lbtool.checker.questions import LEVEL, Identification
-from lbtool.checker.reading import BELOW, EQUAL, Sparse, require
+from lbtool.checker.reading import AT_MOST, BELOW, EQUAL, Sparse, require
 from lbtool.checker.sizes import Sums, column_sizes
 
 
@@ -261,6 +261,10 @@ class Problem:
             return rival, self.optimal.tolist()
         require(rival >= 0, "a rival has no region")
         return self.pairs[rival][0], [self.pairs[rival][1]]
+
+    def lead_sense(self, rival: int) -> int:
+        """An arm that only equals the level is not above it."""
+        return AT_MOST if self.contest(rival)[0] == LEVEL else BELOW
 
     def name(self, rival: int) -> str:
         arms = self.pairs[rival] if self.question else [rival]

@@ -51,12 +51,12 @@ class Identification:
         optional = ~sure & (lead + self.margin >= -error)
         return set(arms[sure].tolist()), set(arms[optional].tolist())
 
-    def require_literal(
-        self, answer: list[int], rewards: Array, errors: Array, noise: Array
-    ) -> None:
-        """An arm at the level is not above it. Rounding may put one there."""
-        above, doubtful = (self.choices(rewards, room)[0] for room in (noise, errors))
-        require(above <= set(answer) <= doubtful, "the answer is not the set above the level")
+    def require_right(self, answer: list[int], rewards: Array, errors: Array, noise: Array) -> None:
+        """Rounding may make a tie, and so put an arm at the level, where it is not above it."""
+        sure, optional = self.choices(rewards, noise)
+        allowed = sure | optional if self.level is None else self.choices(rewards, errors)[0]
+        is_sized = self.level is not None or len(set(answer)) == self.count
+        require(is_sized and sure <= set(answer) <= allowed, "the answer is wrong at theta")
 
     def answers(self, rewards: Array, errors: Array) -> Iterator[set[int]]:
         sure, optional = self.choices(rewards, errors)

@@ -7,7 +7,7 @@ import numpy as np
 from lbtool.checker.functions import Array
 from lbtool.errors import CertificateError
 
-EQUAL, BELOW = 1, 2
+AT_MOST, EQUAL, BELOW = 0, 1, 2
 
 
 def require(condition: Any, otherwise: str) -> None:

@@ -130,7 +130,8 @@ def _weighted_rows(
         normals.append(gradient[None])
         lost = 2 * tol.ARITHMETIC * (size + np.abs(gradient) @ np.abs(at))
         limits.append(normals[-1] @ at - value + lost * (distance > tol.FAR_TANGENT))
-    sense = np.concatenate([problem.sense[rows], np.full(len(leads), BELOW), 0 * tangential])
+    of_leads = np.full(len(leads), problem.lead_sense(leaf["rival"]))
+    sense = np.concatenate([problem.sense[rows], of_leads, 0 * tangential])
     kept = np.concatenate([linear[used], linear[piece.rows < 0], tangential])
     require((kept >= 0) | (sense == EQUAL), "an inequality has a negative multiplier")
     return piece, np.vstack(normals), np.concatenate(limits), sense, kept
@@ -144,7 +145,8 @@ def _price_of_leaving(problem: Problem, rival: int, shelter: dict, weights: Arra
     box[:, where] = edges
     winner, leaders = problem.contest(rival)
     require(shelter["leader"] in leaders, "a rival is compared with an arm that is not best")
-    sheltered = problem.highest_lead(winner, shelter["leader"], box) <= 0
+    lead = problem.highest_lead(winner, shelter["leader"], box)
+    sheltered = lead < 0 or (lead == 0 and problem.lead_sense(rival) == BELOW)
     require(sheltered, f"{problem.name(rival)} is not proved to lose near theta")
     require((edges[0] <= means) & (means <= edges[1]) & (where >= 0), "theta is outside its box")
     crossed = np.array([edges[0] > bounds[0, where], edges[1] < bounds[1, where]])

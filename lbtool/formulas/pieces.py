@@ -72,7 +72,8 @@ class Pieces:
         return [row for row in dict.fromkeys(reduced) if not row.is_trivial]
 
     def confusing(self, rival: int, path: Path) -> list[Relation]:
-        return [Relation(lead, BELOW) for lead in self.leads(rival)] + self.rows(path)
+        sense = int(self.derivation.instance.regions.sense(rival))
+        return [Relation(lead, sense) for lead in self.leads(rival)] + self.rows(path)
 
     def require_whole(self, path: Path) -> None:
         """A point that meets the rows of a path is in Θ only if every disjunction is decided."""

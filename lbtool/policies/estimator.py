@@ -66,8 +66,11 @@ class Estimator:
         return Solver(declaration, self.question)
 
     def asking(self, asked: Asked) -> "Estimator":
-        """A new one, with its own warm start, for this question."""
-        return Estimator(Solver(self._solver.declaration).asking(asked))
+        """A new one for this question. A model that it needs is built, or refused, at once."""
+        solver = Solver(declaration := self._solver.declaration).asking(asked)
+        if not (declaration.shape and declaration.shape.answers(solver.question)):
+            _ = declaration.general
+        return Estimator(solver)
 
     def posed(self, problem: Problem) -> Problem:
         return self._solver.posed(problem)

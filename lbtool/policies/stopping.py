@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from lbtool.errors import SolverError
+from lbtool.errors import InputError, ModelError, SizeError, SolverError
 from lbtool.numerics import Floats, Mask
 from lbtool.numerics.deadline import Deadline
 from lbtool.policies.estimator import Estimator
@@ -36,6 +36,8 @@ _KEPT, _RENEWAL = 8, 1.25
 _PROOF_SECONDS, _PAUSE = 30.0, 1.1
 # How many standard deviations a ratio must be from the threshold for plays to pass unwatched.
 _SAFETY = 5.0
+# An estimate can land where it leaves μ open, or on a tie that rounding hides. It settles nothing.
+NO_INSTANCE = (ModelError, InputError)
 
 
 class Look(NamedTuple):
@@ -84,6 +86,10 @@ class StoppingRule:
         except SolverError as error:
             history.count_failure(error)
             history.memory["paused"] = math.ceil(_PAUSE * history.rounds)
+            return blind
+        except SizeError:
+            raise
+        except NO_INSTANCE:
             return blind
 
     def _glance(self, history: History, data: Statistics, threshold: float) -> Look | None:

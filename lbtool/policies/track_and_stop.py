@@ -7,12 +7,12 @@ from numbers import Real
 import numpy as np
 
 from lbtool.documents import read_array
-from lbtool.errors import InputError, SolverError
+from lbtool.errors import InputError, SizeError, SolverError
 from lbtool.numerics import Floats, Ints
 from lbtool.policies.estimator import Estimator
 from lbtool.policies.history import Block, History, Phase, Planner
 from lbtool.policies.policy import Policy
-from lbtool.policies.stopping import Stopping, StoppingRule, candidates
+from lbtool.policies.stopping import NO_INSTANCE, Stopping, StoppingRule, candidates
 from lbtool.policies.thresholds import THRESHOLDS
 from lbtool.questions.asked import Asked, require_question
 from lbtool.separation.oracle import Effort, Query
@@ -133,6 +133,10 @@ class Tracker(Stopping):
             bracket = self._cheapest(history)
         except SolverError as error:
             history.count_failure(error)
+            return even, 0.0
+        except SizeError:
+            raise
+        except NO_INSTANCE:
             return even, 0.0
         if not 0 < bracket.upper < math.inf:
             return even, 0.0

@@ -1,7 +1,7 @@
 """The questions of pure exploration, as users write them."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -41,7 +41,7 @@ class BestArm:
         object.__setattr__(self, "epsilon", epsilon + 0.0)
         if (among := self.among) is None:
             return
-        if isinstance(among, str | bytes | Mapping) or not isinstance(among, Iterable):
+        if isinstance(among, str | bytes | Mapping) or not np.iterable(among):
             raise InputError(f"among must be a list of arms, not {among!r}.")
         # A set of strings has another order in each process, and a saved agent must still match.
         labels = sorted(among, key=repr) if isinstance(among, set | frozenset) else among

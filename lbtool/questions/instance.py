@@ -16,7 +16,7 @@ from lbtool.numerics import Floats, Ints, Mask
 from lbtool.questions.question import Answers, Question, Rewarded
 from lbtool.questions.regions import LEVEL, Regions
 from lbtool.questions.regret import REGRET
-from lbtool.tolerances import ARITHMETIC, HARMLESS_TIE, MOST_ROUNDING
+from lbtool.tolerances import ARITHMETIC, CLEAR_LEVEL, HARMLESS_TIE, MOST_ROUNDING
 
 # A win must be some hundred times the rounding for the checker to accept it.
 _BELOW_GAPS = 1e3
@@ -140,8 +140,14 @@ class Instance:
         deficits = values[beaten] - values[winners] + regions.margin
         tied = deficits <= noise[beaten] + noise[winners] + ARITHMETIC * regions.margin
         if (lost := tied * np.abs(deficits)).any():
-            arms, others = np.maximum(winners, beaten), np.minimum(winners, beaten)
-            _require_harmless_ties(self.signature, self.theta, rewarded, lost, arms, others)
+            # A false tie would make the bound infinite, so a large arm's noise may hide no gap
+            # between small ones, unless arithmetic alone can have made that gap.
+            own = HARMLESS_TIE * np.maximum(np.abs(values[winners]), np.abs(values[beaten]))
+            most = np.maximum(own, 4 * ARITHMETIC * (np.max(rewarded.spans) + abs(level)))
+            pairs = np.maximum(winners, beaten), np.minimum(winners, beaten)
+            _require_harmless_ties(self.signature, self.theta, rewarded, lost, *pairs, most)
+        if regions.level is not None:
+            _require_a_clear_level(self.signature, level, float(noise.max()))
         return np.where(tied, 0.0, deficits)
 
     @cached_property
@@ -161,14 +167,30 @@ class Instance:
         return self.counts(np.ones(len(self.gaps))) > 0
 
 
+def _require_a_clear_level(signature: Signature, level: float, noise: float) -> None:
+    """The searches would take a level this near an end of the range to be out of reach."""
+    distances = (signature.families.ends - level) * [[-1], [1]]
+    if (near := (distances > 0) & (distances <= CLEAR_LEVEL * noise)).any():
+        raise InputError(
+            f"the level {level!r} is {distances[near].min():.3g} from an end of the family's "
+            f"range, which is lost in the rounding of theta, about {noise:.1g}."
+        )
+
+
 def _require_harmless_ties(
-    signature: Signature, theta: Floats, rewarded: Rewarded, lost: Floats, arms: Ints, others: Ints
+    signature: Signature,
+    theta: Floats,
+    rewarded: Rewarded,
+    lost: Floats,
+    arms: Ints,
+    others: Ints,
+    most: Floats | float = np.inf,
 ) -> None:
     """A tie may swallow only a gap that is tiny beside the other gaps, or beside the noise."""
     rewards, deviations = rewarded.values, np.sqrt(signature.families.variance_at(theta))
     signal = (np.abs(theta) / np.where(deviations > 0, deviations, np.inf)).max(initial=1)
     scale = np.max(rewarded.spans) / signal + np.minimum(np.abs(rewards), np.ptp(rewards))
-    if (doubtful := lost > HARMLESS_TIE * scale[arms]).any():
+    if (doubtful := lost > np.minimum(HARMLESS_TIE * scale[arms], most)).any():
         x, y, difference = (each[doubtful.argmax()] for each in (arms, others, lost))
         pair = f"arm {signature.arms[x]!r} and the level"
         if y != LEVEL:

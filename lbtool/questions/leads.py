@@ -14,9 +14,10 @@ _DENSE = 100_000
 
 
 class Leads:
-    """μ(beaten) + margin - μ(winner) < 0, for each pair of arms that some regions compare.
+    """μ(beaten) + margin - μ(winner) against 0, for each pair of arms that some regions compare.
 
-    Where both rewards are linear, that is a row of a CSR matrix with `rhs`, and elsewhere a tree.
+    Where both rewards are linear, that is a row of a CSR matrix with `rhs` and `sense`, and
+    elsewhere a tree.
     """
 
     def __init__(self, rewards: Rewards, regions: Regions) -> None:
@@ -43,6 +44,7 @@ class Leads:
             matrix = rewards.matrix[ahead] - rewards.matrix[behind]
             self.starts, self.columns, self.entries = matrix.indptr, matrix.indices, matrix.data
         owners = np.repeat(rivals, leaders)[kept]
+        self.sense = regions.sense(owners).astype(np.int64)
         self._first = np.searchsorted(owners, np.arange(len(regions.winners) + 1)).tolist()
 
     def rows(self, rival: int) -> Ints:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from lbtool.model.compiled import Rewards
+from lbtool.model.compiled import AT_MOST, BELOW, Rewards
 from lbtool.numerics import Ints
 
 # A fixed level competes like one more arm, after the last, whose reward is that constant.
@@ -21,6 +22,8 @@ class Regions:
 
     Each region in use is a *rival* of the answer, and `rivals` holds their numbers. Under regret a
     rival has the number of its arm. Equal regions have equal keys.
+
+    An arm that only equals the level does not exceed it, so the level need only tie to win.
     """
 
     rivals: Ints
@@ -46,6 +49,10 @@ class Regions:
     def arm(self, rival: int) -> int:
         """The arm that rises, or that falls below the level."""
         return int(self.beaten[rival, 0] if self.winners[rival] == LEVEL else self.winners[rival])
+
+    def sense(self, rival: Any) -> Any:
+        """Whether μ(beaten) + margin - μ(winner) must be BELOW 0 there, or AT_MOST 0."""
+        return np.where(self.winners[rival] == LEVEL, AT_MOST, BELOW)
 
     def compared(self, rewards: Rewards) -> Rewards:
         """The arms' rewards, followed by the level if there is one."""

@@ -32,7 +32,9 @@ _REASONS = {
     Status.TIME_LIMIT: "the time limit was reached before the bracket closed",
 }
 _OF_IDENTIFICATION = _REASONS | {
-    Status.NO_CONFUSING_PARAMETER: "no parameter of the structure makes the answer strictly wrong",
+    Status.NO_CONFUSING_PARAMETER: (
+        "no parameter of the structure makes the answer wrong, except any of infinite divergence"
+    ),
     Status.UNLEARNABLE: "no arm tells theta from a parameter under which the answer is wrong",
 }
 _BORDER = (

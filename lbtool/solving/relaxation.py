@@ -111,7 +111,8 @@ class Relaxation:
         divergences = instance.signature.families.divergence(
             theta[where], edges[sides, entries], where
         )
-        np.maximum.at(needed, where, 1 / divergences)
+        with np.errstate(divide="ignore"):
+            np.maximum.at(needed, where, 1 / divergences)
         return needed
 
 

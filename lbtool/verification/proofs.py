@@ -158,7 +158,11 @@ class Prover:
         if not branches.truth(form.conditions):
             raise _GapError("the derived formula's conditions fail, to within rounding", True)
         pairs = [(claimed, form.value) for claimed in self._value]
-        pairs += [(rate, form.rates[x]) for x, rate in enumerate(self._rates) if not is_free[x]]
+        are_shares = form.question and _are_equal(sympy.Add(*self._rates), sympy.S.One)
+        scale = form.value if are_shares else 1
+        pairs += [
+            (rate * scale, form.rates[x]) for x, rate in enumerate(self._rates) if not is_free[x]
+        ]
         written_out = Branches(assumptions, cell.solved, expand=True)
         for pair in pairs:
             if not any(_are_equal(*map(way.value, pair)) for way in (branches, written_out)):

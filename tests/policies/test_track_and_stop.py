@@ -200,6 +200,18 @@ def test_on_each_route_and_family(name, question, answer):
     assert result.answers == (answer,) and not result.solver_failures
 
 
+def test_an_arm_at_the_level_is_left_out():
+    structure = catalog.finite([[0.5, 0.8], [0.7, 0.8]])
+    result = identify(structure, [0.5, 0.8], TrackAndStop(ArmsAbove(0.5), 1e-3), trials=3)
+    assert result.answers == ({1},) * 3
+
+
+def test_estimates_with_two_condorcet_winners_are_passed_over():
+    theta = [[0.5, 0.9, 0.9], [0.1, 0.5, 0.9], [0.1, 0.1, 0.5]]
+    result = identify(catalog.dueling(3), theta, QUICK, trials=2)
+    assert result.answers == ((0, 0),) * 2 and not result.solver_failures
+
+
 def test_wrong_answers_are_counted():
     policy = TrackAndStop(BestArm(), 0.999, "heuristic")
     result = identify(catalog.classical(2, "gaussian"), [0.01, 0], policy, trials=12)

@@ -296,3 +296,48 @@ def test_other_refusals():
     for question in (TopArms(500), BestArm(0.9)):
         with pytest.raises(SizeError, match="past the limit"):
             catalog.classical(1000).lower_bound(np.linspace(0.1, 0.9, 1000), question=question)
+
+
+@pytest.mark.parametrize("is_curved", [False, True])
+def test_falling_to_the_level_is_enough_and_rising_to_it_is_not(is_curved):
+    m = means(2, 1, 3)
+    m.theta[1].bounds = 0, 1
+    m.mu = pyo.Expression(range(2), rule=lambda m, x: m.theta[x] ** (1 + is_curved))
+    both(lbtool.Structure(m, "gaussian"), [2, 0.5], ArmsAbove(1), 2, width=GLOBAL)
+
+
+def test_a_finite_set_with_an_arm_at_the_level():
+    structure = catalog.finite([[0.5, 0.8], [0.7, 0.8]])
+    for own, other, answer in ((0.5, 0.7, {1}), (0.7, 0.5, {0, 1})):
+        bound = both(structure, [own, 0.8], ArmsAbove(0.5), 1 / divergence("bernoulli", own, other))
+        assert bound.answer == answer
+
+
+@pytest.mark.parametrize("method", ["auto", "exchange"])
+@pytest.mark.parametrize(
+    ("family", "theta", "question", "true"),
+    [
+        ("bernoulli", [0.12345678, 0.00123456], ArmsAbove(1e-9), None),
+        ("bernoulli", [0.5, 0.3], ArmsAbove(1 - 1e-13), None),
+        ("poisson", [1e6, 1e-3], ArmsAbove(1e-8), None),
+        ("poisson", [1e6, 2e-8], ArmsAbove(1e-8), None),
+        ("poisson", [1e6, 1e-8, 3e-8], TopArms(2), 3.79e8),
+        ("gaussian", [1e6, 1e-8, 2e-8], TopArms(2), 8e16),
+    ],
+)
+def test_what_rounding_hides_gives_no_false_zero_or_infinity(method, family, theta, question, true):
+    try:
+        bound = catalog.classical(len(theta), family).lower_bound(
+            theta, question=question, method=method
+        )
+    except InputError as error:
+        assert "lost in the rounding" in str(error)
+    else:
+        true = true or sum(1 / divergence(family, mean, question.level) for mean in theta)
+        assert bound.value <= 1.01 * true and true <= 1.01 * bound.upper
+
+
+def test_a_mean_next_to_a_best_mean_of_1():
+    """Failures are then Poisson, with the rates 0 and ε, for which T* = e / ε."""
+    bound = catalog.classical(3).lower_bound([1, 1 - 1e-9, 0], question=BestArm())
+    assert bound.value <= math.e * 1e9 * 1.001 and bound.upper >= math.e * 1e9 * 0.999

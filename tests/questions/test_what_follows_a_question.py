@@ -127,6 +127,7 @@ TAMPERINGS = {
     "a smaller epsilon": ("several", asking(epsilon=0.99)),
     "an answer left out": ("several", lambda record: record["other_answers"].pop()),
     "a weak other answer": ("several", with_weaker_other_answers),
+    "a wrong answer on a border": ("ring", lambda record: record.update(answer=[3])),
     "a broken ring": ("ring", lambda record: record["confusing"].pop()),
     "a ring within the answer": ("ring", asking(name="TopArms", count=3)),
     "no way to win": ("curved border", lambda r: r["confusing"][0].update(direction=[0] * 8)),
@@ -167,6 +168,12 @@ def test_formulas_are_derived_and_proved():
     assert lbtool.verify(structure, form, samples=5).proved
     with pytest.raises(InputError, match="derived for BestArm"):
         lbtool.verify(structure, form, question=TopArms(1))
+
+
+def test_shares_are_proved_too():
+    structure = catalog.classical(2, "gaussian")
+    options = {"question": BestArm(), "samples": 3, "region": sympy.Gt(*structure.symbols)}
+    assert lbtool.verify(structure, [sympy.S.Half] * 2, **options).proved
 
 
 def test_a_formula_for_the_arms_above_a_level():

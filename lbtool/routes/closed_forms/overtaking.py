@@ -48,18 +48,20 @@ class OvertakingOracle:
             ends = np.full((2, len(winners)), regions.level)
         can_win = room > margin + 2 * np.max(instance.rewarded.noise)
         self.rivals, self._ends = regions.rivals[can_win], ends[:, can_win]
-        self._is_tied = instance.deficits[can_win] == 0
-        self._ends[0, self._is_tied] = self._ends[1, self._is_tied]
+        is_tied = instance.deficits[can_win] == 0
+        self._ends[0, is_tied] = self._ends[1, is_tied]
         self._owner, self._where, rises, falls = self._entries(
             winners[can_win], beaten[can_win], margin, distances
         )
         # A rival that ties is confusing at θ itself.
-        stays = self._is_tied[self._owner]
+        stays = is_tied[self._owner]
         self._floors, self._ceilings = np.where(stays, [[-math.inf], [math.inf]], [rises, falls])
         self._starts = np.searchsorted(self._owner, np.arange(len(self.rivals) + 1))
         self._means = self._theta[self._where]
         # At an end of the family's range the divergence may be infinite, so t stops short of it.
-        inset = MEETING_END * (self._ends[1] - self._ends[0])
+        width = self._ends[1] - self._ends[0]
+        least = 2 * ARITHMETIC * np.abs(self._ends + np.array([[0], [margin]]))
+        inset = np.minimum(np.maximum(MEETING_END * width, least), width / 2)
         self._inner = self._ends + [[1], [-1]] * inset * (self._ends == [[low], [high - margin]])
         self._meeting = self._ends.mean(axis=0)
 
@@ -123,7 +125,12 @@ class OvertakingOracle:
             meeting = np.where(is_open, trial, meeting)
         self._meeting = meeting
         divergences = self._families.divergence(self._means, values, self._where)
-        return values, curvatures, divergences, self._sums(weights * divergences) - doubt
+        return (
+            values,
+            curvatures,
+            divergences,
+            self._sums(weights * np.where(weights > 0, divergences, 0)) - doubt,
+        )
 
     def separate(self, weights: Floats, cutoff: float, deadline: Deadline) -> Separation:
         if not len(self.rivals):

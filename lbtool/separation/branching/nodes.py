@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lbtool.model.compiled import BELOW, EQUAL, ROOT, CompiledModel
+from lbtool.model.compiled import EQUAL, ROOT, CompiledModel
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.jit import compiled
 from lbtool.questions.instance import Decision, Path
@@ -89,8 +89,7 @@ class Brancher:
             self._options[k, : len(choice.options)] = choice.options
 
     def pool_with(self, leads: Leads, margin: float = 0.0) -> Pool:
-        sense = np.full(len(leads.rhs), BELOW)
-        rows = Pool(leads.starts, leads.columns, leads.entries, leads.rhs - margin, sense)
+        rows = Pool(leads.starts, leads.columns, leads.entries, leads.rhs - margin, leads.sense)
         return self.pool.extended(rows)
 
     def root(self, added: Ints = _NO_ROWS) -> Node:

@@ -61,10 +61,12 @@ class Cells:
         pool, self.all = brancher.pool_with(self.leads), []
         for rival in regions.rivals.tolist():
             root, curved = brancher.root(self.leads.rows(rival)), self.leads.trees(rival)
+            sense = int(regions.sense(rival))
             for piece in cover:
                 node = brancher.descend(root, piece.path)
                 node.empty = piece.empty
-                self.all.append(Cell(rival, Constraints(brancher.model, node, pool, curved)))
+                constraints = Constraints(brancher.model, node, pool, curved, sense)
+                self.all.append(Cell(rival, constraints))
         # Those that a policy follows, once it has asked.
         self.followed: list[Cell] | None = None
 

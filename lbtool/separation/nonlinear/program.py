@@ -19,10 +19,15 @@ from lbtool.tolerances import ARITHMETIC, INTEGER_SHARE, LOCAL_FEASIBLE, LOCAL_O
 
 
 class Constraints:
-    """The constraints of a piece, rows first, followed by `extra` trees that must be negative."""
+    """The constraints of a piece, rows first, followed by `extra` trees of the given sense."""
 
     def __init__(
-        self, model: CompiledModel, node: Node, pool: Pool, extra: Sequence[Tree] = ()
+        self,
+        model: CompiledModel,
+        node: Node,
+        pool: Pool,
+        extra: Sequence[Tree] = (),
+        sense: int = BELOW,
     ) -> None:
         self.model, self.node = model, node
         blocks = model.blocks(node.path)
@@ -31,7 +36,7 @@ class Constraints:
         self.tape = Tape(self.trees)
         self.matrix = pool.matrix(node.rows, len(model.names))
         self.rhs = np.concatenate([pool.rhs[node.rows], np.zeros(len(self.trees))])
-        curved = [*(model.curves[k].sense for k in self.curves), *[BELOW] * len(extra)]
+        curved = [*(model.curves[k].sense for k in self.curves), *[sense] * len(extra)]
         self.sense = np.concatenate([pool.sense[node.rows], curved]).astype(np.int64)
         self.equal, self.strict = self.sense == EQUAL, self.sense == BELOW
         own = (node.rows < len(model.rows.rhs), np.arange(len(self.trees)) < len(self.curves))
