@@ -3,7 +3,7 @@
 Arm (i, j) shows whether i beats j and earns the two items' mean share of wins.
 
 Known: a linear program with one row for each tournament in which item 0 is overtaken. Reversing
-a duel means moving its mean to 1/2.
+a duel means moving its mean to 1/2. `lbtool.catalog.copeland` is this model, for many more items.
 """
 
 from itertools import combinations, combinations_with_replacement, product

@@ -2,6 +2,7 @@
 
 from lbtool.catalog.categorical import assortment, finite_support, partial_monitoring
 from lbtool.catalog.combinatorial import cascade, semi_bandit, top_m
+from lbtool.catalog.copeland import copeland
 from lbtool.catalog.finite import finite
 from lbtool.catalog.graphs import lipschitz, unimodal
 from lbtool.catalog.latent import logistic, rank_one
@@ -15,6 +16,7 @@ __all__ = [
     "cascade",
     "classical",
     "concave",
+    "copeland",
     "dueling",
     "finite",
     "finite_support",

@@ -60,6 +60,15 @@ def count_or_labels(given: Any, name: str) -> list[Hashable]:
     return labels
 
 
+def duel_items(given: Any, structure: str, most: int) -> list[Hashable]:
+    labels = count_or_labels(given, "items")
+    if len(labels) > most:
+        raise InputError(f"{structure} takes at most {most} items, not {len(labels):,}.")
+    if any(isinstance(label, tuple) for label in labels):
+        raise InputError(f"the labels of {structure} items must be numbers or strings, not tuples.")
+    return labels
+
+
 def index_set(labels: Sequence[Hashable], name: str) -> Any:
     for label in labels:
         parts = label if isinstance(label, tuple) else (0, 0)

@@ -10,9 +10,8 @@ import pyomo.core as pyo
 from pyomo.gdp import Disjunction
 
 from lbtool.catalog.blueprints import own_signature, with_closed_form
-from lbtool.catalog.indices import count_or_labels, model_with_means
+from lbtool.catalog.indices import count_or_labels, duel_items, model_with_means
 from lbtool.catalog.labelled_arrays import labelled_table
-from lbtool.errors import InputError
 from lbtool.families.declared import FamilyLike
 from lbtool.numerics import Floats
 from lbtool.routes.closed_forms.dueling import Dueling
@@ -56,12 +55,8 @@ def dueling(items: Any) -> Structure:
 
     θ[i, j] is the chance that i beats j, and the duel (i, j) costs (θ[w, i] + θ[w, j] - 1) / 2.
     """
-    labels = count_or_labels(items, "items")
+    labels = duel_items(items, "dueling", _MOST_ITEMS)
     count = len(labels)
-    if count > _MOST_ITEMS:
-        raise InputError(f"dueling takes at most {_MOST_ITEMS} items, not {count:,}.")
-    if any(isinstance(label, tuple) for label in labels):
-        raise InputError("the labels of dueling items must be numbers or strings, not tuples.")
     signature = own_signature(list(itertools.product(labels, labels)), "bernoulli")
     shape = Dueling(signature, np.arange(count**2).reshape(count, count))
     return with_closed_form(shape, partial(_dueling_model, labels), 2 * count**2, count**3)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lbtool.families.registry import NAMED
 
-STANDARD_STRUCTURES = ("classical", "unimodal", "lipschitz", "dueling", "linear")
+STANDARD_STRUCTURES = ("classical", "unimodal", "lipschitz", "dueling", "copeland", "linear")
 POLICIES = ("ossb", "klucb", "thompson")
 QUESTIONS = ("regret", "best-arm", "top-arms", "arms-above")
 _SIGNED = ("--theta", "--coefficients", "--epsilon", "--among", "--level")

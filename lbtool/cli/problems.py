@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,13 @@ import pandas as pd
 from lbtool import Gaussian, Structure, catalog
 from lbtool.cli.arguments import STANDARD_STRUCTURES
 from lbtool.cli.readers.edges import read_graph
-from lbtool.cli.readers.matrices import read_distances, read_preferences, read_rows
+from lbtool.cli.readers.matrices import (
+    Square,
+    read_distances,
+    read_preferences,
+    read_rows,
+    read_square,
+)
 from lbtool.cli.readers.theta import arrange, read_means, read_theta
 from lbtool.cli.readers.vectors import Vector
 from lbtool.cli.scripts import run_script
@@ -27,7 +34,7 @@ _APPLIES_TO = {
     "distances": ("lipschitz",),
     "features": ("linear",),
     "coefficients": ("linear",),
-    "arms": ("classical", "unimodal", "dueling"),
+    "arms": ("classical", "unimodal", "dueling", "copeland"),
 }
 
 
@@ -108,13 +115,15 @@ def _lipschitz(options: Namespace) -> Problem:
     return Problem(structure, means and arrange(means, arms))
 
 
-def _dueling(options: Namespace) -> Problem:
+def _duels(
+    build: Callable[[Any], Structure], read: Callable[[str], Square], options: Namespace
+) -> Problem:
     if options.command == "verify":
-        return Problem(catalog.dueling(len(_arms_and_theta(options)[0])))
+        return Problem(build(len(_arms_and_theta(options)[0])))
     if options.theta is None:
-        raise InputError("dueling needs --theta, a file with the preference matrix.")
-    preferences = read_preferences(options.theta)
-    return Problem(catalog.dueling(preferences.items), preferences.values)
+        raise InputError(f"{options.model} needs --theta, a file with the preference matrix.")
+    preferences = read(options.theta)
+    return Problem(build(preferences.items), preferences.values)
 
 
 def _linear(options: Namespace) -> Problem:
@@ -189,10 +198,11 @@ def _family(options: Namespace, default: str = "bernoulli") -> FamilyLike:
     return Gaussian(variance=options.variance or 1.0, known=not options.unknown_variance)
 
 
-_BUILDERS = {
+_BUILDERS: dict[str, Callable[[Namespace], Problem]] = {
     "classical": _classical,
     "unimodal": _unimodal,
     "lipschitz": _lipschitz,
-    "dueling": _dueling,
+    "dueling": partial(_duels, catalog.dueling, read_preferences),
+    "copeland": partial(_duels, catalog.copeland, read_square),
     "linear": _linear,
 }
