@@ -62,7 +62,7 @@ def _run(command: ArgumentParser) -> None:
 
 def _verify(command: ArgumentParser) -> None:
     group = _structure(command)
-    group.add_argument("--arms", type=_whole(2), metavar="N", help="how many; dueling: items")
+    group.add_argument("--arms", type=_whole(2), metavar="N", help="how many; duels: items")
     _question(command)
     add = command.add_argument
     add(

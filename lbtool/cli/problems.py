@@ -16,9 +16,9 @@ from lbtool.cli.readers.edges import read_graph
 from lbtool.cli.readers.matrices import (
     Square,
     read_distances,
+    read_duels,
     read_preferences,
     read_rows,
-    read_square,
 )
 from lbtool.cli.readers.theta import arrange, read_means, read_theta
 from lbtool.cli.readers.vectors import Vector
@@ -203,6 +203,6 @@ _BUILDERS: dict[str, Callable[[Namespace], Problem]] = {
     "unimodal": _unimodal,
     "lipschitz": _lipschitz,
     "dueling": partial(_duels, catalog.dueling, read_preferences),
-    "copeland": partial(_duels, catalog.copeland, read_square),
+    "copeland": partial(_duels, catalog.copeland, read_duels),
     "linear": _linear,
 }

@@ -16,6 +16,7 @@ from lbtool.model.compiled import CompiledModel
 from lbtool.model.conditioning import require_clear_span
 from lbtool.numerics import Floats, Mask
 from lbtool.questions.instance import Instance
+from lbtool.routes.closed_forms.copeland import Copeland
 from lbtool.routes.closed_forms.differences import Differences
 from lbtool.routes.closed_forms.dueling import Dueling
 from lbtool.routes.closed_forms.independent import Classical, Unimodal
@@ -28,7 +29,7 @@ from lbtool.separation.arms.linear import ArmSearch
 from lbtool.solving.bracket import Bracket
 
 # Each is asked in this order.
-CLOSED_FORMS = (Classical, Differences, Linear, Unimodal, Dueling)
+CLOSED_FORMS = (Classical, Differences, Linear, Unimodal, Dueling, Copeland)
 GENERAL_ROUTES = (LinearRoute, ConvexRoute, GlobalRoute)
 # Each arm that constraints allow takes several linear problems to list.
 _MOST_LISTED = 1_000

@@ -84,7 +84,7 @@ def test_equals_the_gallery_model():
     assert "Copeland winners" in bound.explain()
 
 
-def test_twelve_items_have_a_bound_and_no_search():
+def test_twelve_items_have_a_bound_and_no_search(tmp_path):
     """The value is from a linear program whose rows were found by sorting, outside lbtool."""
     i, j = np.indices((12, 12))
     lead = np.where((3 * i + 5 * j) % 7 == 0, -1, 1) * (i < j) * (0.04 + 0.3 * (j - i) / 12)
@@ -92,6 +92,8 @@ def test_twelve_items_have_a_bound_and_no_search():
     assert structure.lower_bound(theta).value == pytest.approx(40.162689, rel=2e-6)
     early = structure.lower_bound(theta, time_limit=0)
     assert early.value <= 40.16269 <= early.upper < np.inf
+    structure.lower_bound(theta).save(path := tmp_path / "bound.json")
+    lbtool.Bound.load(path).certificate.check()
     with pytest.raises(SizeError, match="12 items, past the limit of 8"):
         structure.lower_bound(theta, method="exchange")
 
@@ -131,5 +133,7 @@ def test_ossb_tells_apart_items_that_seem_to_tie():
 
 def test_the_command(tmp_path, capfd):
     np.savetxt(path := tmp_path / "duels.csv", matrix(CYCLE), delimiter=",")
+    assert main(["bound", "dueling", "--theta", str(path)]) == 2
+    assert "`copeland`" in capfd.readouterr().err
     assert main(["bound", "copeland", "--theta", str(path)]) == 0
     assert f"C(theta) = {by_listing(matrix(CYCLE)):.6g}" in capfd.readouterr().out

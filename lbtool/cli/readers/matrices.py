@@ -108,7 +108,7 @@ def read_square(source: str) -> Square:
     return Square(matrix.body[order], matrix.values[order], items, rows != items)
 
 
-def read_preferences(source: str) -> Square:
+def read_duels(source: str) -> Square:
     """Entry (i, j) is the probability that i beats j."""
     square = read_square(source)
     chances = square.values
@@ -121,12 +121,20 @@ def read_preferences(source: str) -> Square:
         ]
         cause = "the matrix is not antisymmetric: (i, j) and (j, i) must add up to 1."
         raise InputError(_listing(source, cause, entries, len(odd)))
+    return square
+
+
+def read_preferences(source: str) -> Square:
+    """The same, with a Condorcet winner."""
+    square = read_duels(source)
+    chances = square.values
     against_others = chances + np.eye(len(chances))
     if not (against_others > 0.5).all(axis=1).any():
         nearest_first = np.argsort(-against_others.min(axis=1), kind="stable")[:_ENTRIES_NAMED]
         entries = [square.entry(i, int(against_others[i].argmin())) for i in nearest_first]
         cause = "there is no Condorcet winner: every row has an entry of 0.5 or less."
-        raise InputError(_listing(source, cause, entries, len(chances)))
+        advice = "\n`copeland`, in place of `dueling`, takes such a matrix."
+        raise InputError(_listing(source, cause, entries, len(chances)) + advice)
     return square
 
 
