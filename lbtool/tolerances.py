@@ -33,7 +33,8 @@ COARSEST_TYPING = 1e-6
 # A tie may swallow a gap of this share of the other gaps, or of an observation's noise.
 HARMLESS_TIE = 1e-6
 # A level must be this many times the noise of the rewards from an end of the family's range.
-CLEAR_LEVEL = 500.0
+# That noise is taken to be at least as many times that of an exact θ.
+CLEAR_LEVEL = 20.0
 # How far a curve is taken to magnify the error of θ in the latent values that it gives.
 CURVE_MAGNIFICATION = 1e3
 # No mean's unit is below this share of the largest mean's.

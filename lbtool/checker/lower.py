@@ -98,6 +98,9 @@ class _Placed:
             tol.ARITHMETIC * np.abs(piece.box[finite]),
         )
         winner, leaders = problem.contest(rival)
+        # A curve can seem to reach a level by rounding alone, so there λ must pass the level.
+        is_exact = not piece.curves and not problem.is_curved(winner, *leaders)
+        sense = problem.lead_sense(rival) if is_exact else BELOW
         own, slope, error = problem.reward(winner, point)
         beaten = (problem.reward(x, point) for x in leaders)
         rewards, slopes, errors = map(np.array, zip(*beaten, strict=True))
@@ -105,7 +108,7 @@ class _Placed:
         leads = (
             shortfalls,
             slopes - slope,
-            np.full(len(rewards), problem.lead_sense(rival)),
+            np.full(len(rewards), sense),
             errors + error,
         )
         parts = zip(problem.constraints(piece, point), bounds, leads, strict=True)

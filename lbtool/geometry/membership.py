@@ -18,7 +18,8 @@ from lbtool.model.digits import typing_errors
 from lbtool.model.scales import Scales
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED, Deadline
-from lbtool.questions.instance import Instance, Rewarded
+from lbtool.questions.instance import Instance
+from lbtool.questions.question import Rewarded
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.branching.search import Interrupted, Search
 from lbtool.separation.kernel.columns import SPAN, column_table, set_weights

@@ -68,7 +68,7 @@ class Estimator:
     def asking(self, asked: Asked) -> "Estimator":
         """A new one for this question. A model that it needs is built, or refused, at once."""
         solver = Solver(declaration := self._solver.declaration).asking(asked)
-        if not (declaration.shape and declaration.shape.answers(solver.question)):
+        if not (declaration.shape and declaration.shape.knows(solver.question)):
             _ = declaration.general
         return Estimator(solver)
 
@@ -82,7 +82,7 @@ class Estimator:
         is_centred = route.free_moves is not None or not evidence.misfit
         if self.families.are_estimated:
             solver = self._at_own_variances()
-        elif is_centred and not route.is_general and route.answers(self.question):
+        elif is_centred and not route.is_general and route.knows(self.question):
             return solver.posed(problem), 0.0
         if route is not (general := solver.declaration.general):
             problem = Problem(general, general.place(problem.instance.theta), solver.warm)

@@ -82,15 +82,20 @@ class StoppingRule:
         data = self._estimator.learn(history)
         threshold = self._threshold(history, data)
         try:
-            return self._glance(history, data, threshold) or self._look(history, data, threshold)
+            look = self._glance(history, data, threshold) or self._look(history, data, threshold)
         except SolverError as error:
             history.count_failure(error)
             history.memory["paused"] = math.ceil(_PAUSE * history.rounds)
             return blind
         except SizeError:
             raise
-        except NO_INSTANCE:
+        except NO_INSTANCE as error:
+            if history.rounds >= history.memory.setdefault("patience", _patience(history)):
+                history.count_failure(error)
+                history.memory["patience"] = _patience(history)
             return blind
+        history.memory.pop("patience", None)
+        return look
 
     def _glance(self, history: History, data: Statistics, threshold: float) -> Look | None:
         """Without a new estimate, the raw means bound each ratio. The answers that have no
@@ -159,6 +164,11 @@ class Stopping(ABC):
     @abstractmethod
     def require_sound(self, history: History) -> None:
         """Raise ValueError if a memory that was read from a file cannot be this planner's."""
+
+
+def _patience(history: History) -> int:
+    """The rounds at which a run of estimates that were all passed over counts as a failure."""
+    return 2 * history.rounds + 20 * len(history.pulls)
 
 
 def _gains(instance: Instance, evidence: Evidence, point: Floats, counts: Floats) -> Floats:

@@ -16,7 +16,7 @@ from lbtool.numerics import Floats, Ints, Mask
 from lbtool.questions.question import Answers, Question, Rewarded
 from lbtool.questions.regions import LEVEL, Regions
 from lbtool.questions.regret import REGRET
-from lbtool.tolerances import ARITHMETIC, CLEAR_LEVEL, HARMLESS_TIE, MOST_ROUNDING
+from lbtool.tolerances import ARITHMETIC, CLEAR_LEVEL, HARMLESS_TIE, MOST_ROUNDING, ROUNDING
 
 # A win must be some hundred times the rounding for the checker to accept it.
 _BELOW_GAPS = 1e3
@@ -147,7 +147,7 @@ class Instance:
             pairs = np.maximum(winners, beaten), np.minimum(winners, beaten)
             _require_harmless_ties(self.signature, self.theta, rewarded, lost, *pairs, most)
         if regions.level is not None:
-            _require_a_clear_level(self.signature, level, float(noise.max()))
+            _require_a_clear_level(self.signature, level, rewarded)
         return np.where(tied, 0.0, deficits)
 
     @cached_property
@@ -167,13 +167,14 @@ class Instance:
         return self.counts(np.ones(len(self.gaps))) > 0
 
 
-def _require_a_clear_level(signature: Signature, level: float, noise: float) -> None:
+def _require_a_clear_level(signature: Signature, level: float, rewarded: Rewarded) -> None:
     """The searches would take a level this near an end of the range to be out of reach."""
+    noise = max(np.max(rewarded.noise), CLEAR_LEVEL * ROUNDING * np.max(rewarded.spans))
     distances = (signature.families.ends - level) * [[-1], [1]]
     if (near := (distances > 0) & (distances <= CLEAR_LEVEL * noise)).any():
         raise InputError(
             f"the level {level!r} is {distances[near].min():.3g} from an end of the family's "
-            f"range, which is lost in the rounding of theta, about {noise:.1g}."
+            f"range, which is lost in the rounding of theta, up to {noise:.1g}."
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lbtool import checker
-from lbtool.results.uncertified import check_uncertified, is_uncertified
+from lbtool.results.uncertified import CAVEAT, check_uncertified, is_uncertified
 
 _CAVEATS = {
     "SCIP": (
@@ -45,6 +45,8 @@ class Certificate:
     @property
     def caveats(self) -> tuple[str, ...]:
         """What `check` takes on trust; empty when it proves everything."""
+        if is_uncertified(self._record):
+            return (CAVEAT,)
         words = [leaf["authority"] for leaf in self._record["leaves"]]
         return self._of_unlisted + tuple(
             caveat.format(count=words.count(authority), total=len(words))

@@ -8,7 +8,6 @@ import numpy as np
 
 from lbtool.documents import read_document, tupled, write_document
 from lbtool.model.records import read_model
-from lbtool.questions.identification import read_question
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Rewarded
 from lbtool.results.listing import Listing
@@ -17,6 +16,7 @@ from lbtool.results.uncertified import is_uncertified, read_uncertified
 from lbtool.routes.declaration import Declaration
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket, Status
+from lbtool.solving.evidence import with_question
 from lbtool.tolerances import ROUNDING
 
 
@@ -28,14 +28,6 @@ def write_bound(bound: Solution, path: str | PathLike[str]) -> None:
 def read_bound(path: str | PathLike[str]) -> Solution:
     with read_document(path, "bound") as record:
         return _bound(record)
-
-
-def _with_question(instance: Instance, record: dict[str, Any]) -> Instance:
-    question = read_question(record["question"], instance.signature.arms)
-    answer = np.zeros(len(instance.gaps), bool)
-    answer[record["answer"]] = True
-    regions = question.between(*np.array(record["regions"], np.int64).reshape(-1, 2).T)
-    return replace(instance, question=question, claim=(answer, regions))
 
 
 def _certified(
@@ -51,14 +43,12 @@ def _certified(
         at, path = np.array(entry["point"], float), tupled(entry["path"])
         cut = Alternative(entry["rival"], 1.0, at[: len(theta)], point=at, path=path)
         binding.append((cut, float(entry["weight"])))
-    return Declaration(model), instance, binding
+    return Declaration(model), with_question(instance, record), binding
 
 
 def _bound(record: dict[str, Any]) -> Solution:
     read = read_uncertified if is_uncertified(record) else _certified
     declaration, instance, binding = read(record)
-    if "question" in record:
-        instance = _with_question(instance, record)
     value, upper, status = float(record["value"]), float(record["upper"]), Status(record["status"])
     rates = np.array(record["rates"], float)
     bracket = Bracket(instance.costs, rates, value, upper, binding, status=status)

@@ -14,7 +14,6 @@ from lbtool.documents import plain
 from lbtool.errors import CertificateError, LbtoolError, SizeError
 from lbtool.model.records import read_signature, read_sparse, signature_record, sparse_record
 from lbtool.numerics.deadline import UNLIMITED
-from lbtool.questions.identification import read_question
 from lbtool.questions.instance import Instance
 from lbtool.routes.answers import settled
 from lbtool.routes.closed_forms.shape import Shape
@@ -22,7 +21,7 @@ from lbtool.routes.declaration import CLOSED_FORMS, Blueprint, Declaration
 from lbtool.routes.problem import Problem
 from lbtool.separation.oracle import Alternative, Effort
 from lbtool.solving.bracket import Bracket, Status
-from lbtool.solving.evidence import question_record
+from lbtool.solving.evidence import question_record, with_question
 from lbtool.solving.warm_start import WarmStart
 from lbtool.tolerances import CROSSING
 
@@ -73,7 +72,6 @@ def _no_model() -> NoReturn:
 def read_uncertified(
     record: dict[str, Any],
 ) -> tuple[Declaration, Instance, list[tuple[Alternative, float]]]:
-    """The instance is that of regret, whatever the record asks."""
     signature = read_signature(record["structure"])
     kind = {kind.name: kind for kind in CLOSED_FORMS}[record["closed_form"]]
     parts = {name: _part(part, len(signature.arms)) for name, part in record["parts"].items()}
@@ -81,7 +79,7 @@ def read_uncertified(
     for entry in record["confusing"]:
         values, where = np.array(entry["values"], float), np.array(entry["where"], np.int64)
         binding.append((Alternative(entry["rival"], 1.0, values, where), float(entry["weight"])))
-    instance = shape.place(signature.read_theta(record["theta"]))
+    instance = with_question(shape.place(signature.read_theta(record["theta"])), record)
     return Declaration(shape, Blueprint(_no_model, 0, 0)), instance, binding
 
 
@@ -95,29 +93,32 @@ def check_uncertified(record: dict[str, Any]) -> None:
 
 
 def _fault(record: dict[str, Any]) -> str:
-    declaration, instance, _ = read_uncertified(record)
+    declaration, instance, binding = read_uncertified(record)
     shape: Any = declaration.shape
-    if "question" in record:
-        question = read_question(record["question"], instance.signature.arms)
-        instance = replace(instance, question=question)
-    if not shape.answers(instance.question):
+    if not shape.knows(instance.question):
         return "the closed form does not know this question"
-    problem = Problem(shape, instance, WarmStart())
-    value, upper, rates = float(record["value"]), float(record["upper"]), record["rates"]
-    found = settled(problem, shape.rtol, UNLIMITED).bracket
+    if instance.answer not in instance.answers:
+        return "the answer is wrong at theta"
+    value, upper = float(record["value"]), float(record["upper"])
+    fresh = Problem(shape, replace(instance, claim=None), WarmStart())
+    found = settled(fresh, shape.rtol, UNLIMITED).bracket
     if not 0 <= value <= min(found.upper * (1 + CROSSING), upper):
         return f"the closed form gives at most {found.upper:.10g}, not {value:.10g}"
-    if record.get("status") == Status.CONVERGED and not upper <= 2 * value < math.inf:
+    is_true = {
+        Status.CONVERGED: upper <= 2 * value < math.inf,
+        Status.UNLEARNABLE: value == math.inf,
+        Status.NO_CONFUSING_PARAMETER: upper == 0,
+    }
+    if not is_true.get(record.get("status", ""), True):
         return "the status is false"
+    rates, weight = np.array(record["rates"], float), math.fsum(w for _, w in binding)
+    confirmed = shape.confirmed(instance, Bracket(instance.costs, rates, value, binding=binding))
+    is_weighed = value * (1 - CROSSING) <= weight <= upper * (1 + CROSSING)
+    if confirmed.status == Status.WITHDRAWN or not is_weighed:
+        return "a confusing parameter, or its weight, is not that of the closed form"
     if upper == math.inf:
         return ""
-    rates = np.array(rates, float)
     if not ((rates >= 0).all() and math.isclose(rates @ instance.costs, upper, rel_tol=CROSSING)):
         return f"the rates do not cost {upper:.10g}"
-    if "answer" in record:
-        answer = np.isin(range(len(rates)), record["answer"])
-        if answer not in instance.answers:
-            return "the answer is wrong at theta"
-        problem = problem.answering(answer)
-    missed = problem.nearest(rates, Effort.CERTIFIED, 1 - CROSSING)
+    missed = fresh.answering(instance.answer).nearest(rates, Effort.CERTIFIED, 1 - CROSSING)
     return "" if missed is None else f"the rates give information {missed.information:.10g}, not 1"

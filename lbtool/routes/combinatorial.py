@@ -78,7 +78,7 @@ class GeneratingRoute(Route):
     def accept(cls, model: CompiledModel) -> Route:
         raise Declined("the arms are listed")
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         return question == REGRET
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:

@@ -68,7 +68,7 @@ class Route(ABC):
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
         """The bracket, less whatever fails its check."""
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         return True
 
     def reward_slope(self, instance: Instance) -> float:

@@ -39,7 +39,7 @@ class Solver:
         if problem.instance.question == self.question:
             return problem
         route, instance = problem.route, problem.instance
-        if not route.answers(self.question):
+        if not route.knows(self.question):
             route = self.declaration.general
             instance = route.place(instance.theta)
         return Problem(route, replace(instance, question=self.question), self.warm)
@@ -62,7 +62,7 @@ class Solver:
                 route = declaration.generating(declaration.choice, method)
                 return Problem(route, route.place(theta, deadline), self.warm)
             shape = declaration.shape if method == "auto" else declaration.subspace
-            if shape and shape.answers(self.question):
+            if shape and shape.knows(self.question):
                 # Where the closed form refuses θ, a user's own model can say why in its own names.
                 with suppress(*[LbtoolError] * (declaration.blueprint is None)):
                     return self.posed(Problem(shape, shape.place(theta), self.warm))

@@ -1,13 +1,14 @@
 """The evidence for a bracket as a plain record, which `lbtool.checker` can judge."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lbtool.documents import plain
 from lbtool.numerics import Floats
-from lbtool.questions.identification import Identification
+from lbtool.questions.identification import Identification, read_question
 from lbtool.questions.instance import Instance
 from lbtool.separation.oracle import Alternative, Leaf
 from lbtool.solving.bracket import Bracket
@@ -58,6 +59,17 @@ def question_record(instance: Instance) -> dict[str, Any]:
         return {}
     pairs = np.column_stack([instance.regions.winners, instance.regions.beaten])
     return {"question": question.record(), "answer": instance.answer.nonzero()[0], "regions": pairs}
+
+
+def with_question(instance: Instance, record: dict[str, Any]) -> Instance:
+    """The reverse of `question_record`."""
+    if "question" not in record:
+        return instance
+    question = read_question(record["question"], instance.signature.arms)
+    answer = np.zeros(len(instance.gaps), bool)
+    answer[record["answer"]] = True
+    regions = question.between(*np.array(record["regions"], np.int64).reshape(-1, 2).T)
+    return replace(instance, question=question, claim=(answer, regions))
 
 
 def _leaf(leaf: Leaf, proved: float) -> dict[str, Any]:

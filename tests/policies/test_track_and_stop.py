@@ -212,6 +212,13 @@ def test_estimates_with_two_condorcet_winners_are_passed_over():
     assert result.answers == ((0, 0),) * 2 and not result.solver_failures
 
 
+def test_an_agent_that_can_never_test_its_rule_says_so():
+    agent = TrackAndStop(ArmsAbove(1e-15), 0.1).start(catalog.classical(2))
+    agent.observe_totals(0, 10, 5)
+    with pytest.warns(UserWarning, match="lost in the rounding"):
+        agent.observe_totals(1, 100, 50)
+
+
 def test_wrong_answers_are_counted():
     policy = TrackAndStop(BestArm(), 0.999, "heuristic")
     result = identify(catalog.classical(2, "gaussian"), [0.01, 0], policy, trials=12)

@@ -298,12 +298,39 @@ def test_other_refusals():
             catalog.classical(1000).lower_bound(np.linspace(0.1, 0.9, 1000), question=question)
 
 
-@pytest.mark.parametrize("is_curved", [False, True])
-def test_falling_to_the_level_is_enough_and_rising_to_it_is_not(is_curved):
+@pytest.mark.parametrize("family", ["gaussian", "exponential"])
+def test_falling_to_the_level_is_enough_and_rising_to_it_is_not(family):
     m = means(2, 1, 3)
     m.theta[1].bounds = 0, 1
-    m.mu = pyo.Expression(range(2), rule=lambda m, x: m.theta[x] ** (1 + is_curved))
-    both(lbtool.Structure(m, "gaussian"), [2, 0.5], ArmsAbove(1), 2, width=GLOBAL)
+    true = 1 / divergence(family, 2, 1)
+    both(lbtool.Structure(m, family), [2, 0.5], ArmsAbove(1), true, width=GLOBAL)
+
+
+def approaching(m):
+    m.theta[1].bounds = -30, -1
+    m.rules.add(m.theta[0] >= pyo.exp(m.theta[1]))
+
+
+def touching(m):
+    m.rules.add(m.theta[0] >= (m.theta[1] - 5) ** 4)
+    m.theta[1].bounds = 1, 8
+
+
+def squared(m):
+    m.theta.setlb(0)
+    m.mu = pyo.Expression(range(2), rule=lambda m, x: m.theta[x] ** 2 - 100 * x)
+
+
+@pytest.mark.parametrize(
+    ("declare", "theta", "true"),
+    [(approaching, [1, -2], 0), (touching, [0.25, 5.5], 8), (squared, [1, 1], 2 + 2 / 81)],
+)
+def test_a_curve_that_nears_the_level_gives_a_true_bracket(declare, theta, true):
+    declare(m := means(2, -3, 12))
+    structure = lbtool.Structure(m, "gaussian")
+    bound = structure.lower_bound(theta, question=ArmsAbove(0), time_limit=2)
+    assert bound.value <= true * (1 + 1e-6) and true <= bound.upper * (1 + 1e-6)
+    bound.certificate.check()
 
 
 def test_a_finite_set_with_an_arm_at_the_level():

@@ -10,6 +10,7 @@ from certificates import recheck, saved
 import lbtool
 from lbtool import catalog
 from lbtool.errors import CertificateError, SizeError
+from lbtool.results.certificate import Certificate
 from lbtool.routes import declaration
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -63,6 +64,23 @@ def test_altered_figures_are_rejected(kind, factor, solved, tmp_path):
     }
     with pytest.raises(CertificateError, match="the certificate fails"):
         recheck(record | scaled, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda record: record.update(status="unlearnable"),
+        lambda record: record.update(answer=[0]),
+        lambda record: record["confusing"][0].update(weight=1e6),
+        lambda record: record["confusing"][0].update(where=[99], values=[0]),
+        lambda record: record.update(regions=[pair[::-1] for pair in record["regions"]]),
+    ],
+)
+def test_other_alterations_are_rejected(tamper, solved, tmp_path):
+    tamper(record := saved(solved("question"), tmp_path))
+    with pytest.raises(CertificateError):
+        Certificate(record).check()
+    assert Certificate(record | {"caveat": ""}).caveats[0]
 
 
 def test_a_long_line_needs_no_model(tmp_path):

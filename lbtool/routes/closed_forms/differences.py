@@ -101,7 +101,7 @@ class Differences(FiniteShape):
         values = lifted[rivals[owner], where]
         return FiniteOracle(instance, rivals, owner, where, values)
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         if question == REGRET:
             return True
         is_whole = np.array_equal([self.lower, self.upper], self.signature.families.ends)

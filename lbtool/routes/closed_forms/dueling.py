@@ -8,7 +8,8 @@ from lbtool.errors import ModelError
 from lbtool.model.compiled import CompiledModel
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
-from lbtool.questions.instance import Instance, Rewarded
+from lbtool.questions.instance import Instance
+from lbtool.questions.question import Rewarded
 from lbtool.routes.closed_forms.duel_rows import duel_positions
 from lbtool.routes.closed_forms.finite import FiniteOracle, FiniteShape
 from lbtool.routes.closed_forms.shape import Shape, outside

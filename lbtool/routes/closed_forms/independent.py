@@ -62,7 +62,7 @@ class Classical(FiniteShape):
         noise = self._noise(instance)[instance.theta.argmax()]
         return ~instance.optimal & (self.upper > instance.theta.max() + margin + noise)
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         return question == REGRET or (self.is_unconstrained and can_overtake(self.signature))
 
     def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:

@@ -92,7 +92,7 @@ class Linear(Shape):
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:
         return bool(np.abs(self._misfit(cut.parameter(instance.theta) - self.offset)).max() <= room)
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         return True
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:

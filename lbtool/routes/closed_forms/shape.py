@@ -127,7 +127,7 @@ class Shape(Route):
             return instance.errors
         return np.full(len(instance.theta), 2 * instance.rounding * np.abs(instance.theta).max())
 
-    def answers(self, question: Question) -> bool:
+    def knows(self, question: Question) -> bool:
         return question == REGRET
 
     def _entry(self, position: int) -> str:

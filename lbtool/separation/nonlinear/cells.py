@@ -14,7 +14,7 @@ import numpy as np
 
 from lbtool import tolerances as tol
 from lbtool.families.parameters import ALL
-from lbtool.model.compiled import AT_MOST
+from lbtool.model.compiled import AT_MOST, BELOW
 from lbtool.model.coupling import restricted_to
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
@@ -104,10 +104,14 @@ class NonlinearOracle:
         share = float(gap / max(gap, moves[leads].max()))
         return np.where(leads, gap, share * moves), program.noise(residuals), share
 
-    def _winning(self, cell: Cell, win: float, clearance: float) -> Program:
-        """The problem of winning by that share of the gap, and by `clearance` times the noise."""
+    def _winning(self, cell: Cell, win: float, clearance: float, is_proof: bool = False) -> Program:
+        """The problem of winning by that share of the gap, and by `clearance` times the noise.
+
+        A proof must also cover the λ that only fall to a level.
+        """
         extents, noise, _ = self._extents(cell)
-        return self._program(cell, np.maximum(win * extents, clearance * noise))
+        room = np.maximum(win * extents, clearance * noise)
+        return self._program(cell, room * (cell.constraints.sense == BELOW) if is_proof else room)
 
     def _least_win(self, cell: Cell) -> float:
         """The share of the gap below which SCIP cannot be trusted to tell a win from a tie."""
@@ -277,7 +281,7 @@ class NonlinearOracle:
         """Whether SCIP rules out a win. If there is one, try to make it the cell's λ."""
         from lbtool.separation.nonlinear import scip
 
-        program = self._winning(cell, self._least_win(cell), _SCIP_CLEARANCE)
+        program = self._winning(cell, self._least_win(cell), _SCIP_CLEARANCE, is_proof=True)
         verdict = scip.any_point(program, tol.SCIP_FINEST, Deadline(min(deadline.remaining, 20)))
         starts = [] if verdict.point is None else [verdict.point]
         self._search(cell, starts)
@@ -295,9 +299,9 @@ class NonlinearOracle:
         yield self._program(cell), tol.SCIP_FEASIBILITY, 1.0
         if (win := self._least_win(cell)) > self._rtol / 100:
             return
-        program, loss = self._winning(cell, win, _SCIP_CLEARANCE), 0.0
+        program, loss = self._winning(cell, win, _SCIP_CLEARANCE, is_proof=True), 0.0
         if cell.found:
-            doubled = self._winning(cell, 2 * win, 2 * _SCIP_CLEARANCE)
+            doubled = self._winning(cell, 2 * win, 2 * _SCIP_CLEARANCE, is_proof=True)
             near, far = (local_minimum(one, cell.found.point) for one in (program, doubled))
             if near is None or far is None:
                 return

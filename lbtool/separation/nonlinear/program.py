@@ -41,6 +41,8 @@ class Constraints:
         self.equal, self.strict = self.sense == EQUAL, self.sense == BELOW
         own = (node.rows < len(model.rows.rhs), np.arange(len(self.trees)) < len(self.curves))
         self.leads = ~np.concatenate(own)
+        # A curve can seem to reach a level by rounding alone, so there a cut must pass the level.
+        self.strict |= self.leads & bool(self.trees)
         self.is_convex = not extra and all(model.curves[k].convex for k in self.curves)
 
 
