@@ -11,7 +11,8 @@ from benchmarks import instances
 from benchmarks.solve_speed import oracles, timed
 from lbtool import BestArm, TrackAndStop, catalog
 
-DELTA, SMALL_DELTAS, SEEDS = 0.1, (1e-10, 1e-40, 1e-100), 9
+DELTA, SMALL_DELTAS = 0.1, (1e-10, 1e-40, 1e-100)
+LARGE_SEEDS, SMALL_SEEDS = 9, 21
 
 
 def unrelated(count, rng):
@@ -59,11 +60,11 @@ def speed():
     print("|---|---|---|---|---|---|")
     for name, (draw, count) in SIZES.items():
         large, small = [], []
-        for rng in map(np.random.default_rng, range(SEEDS)):
+        for rng in map(np.random.default_rng, range(LARGE_SEEDS)):
             build, theta, _ = draw(count, rng)
             building, structure = timed(build)
             large.append(building + timed(closed, structure, theta)[0])
-        for rng in map(np.random.default_rng, range(SEEDS)):
+        for rng in map(np.random.default_rng, range(SMALL_SEEDS)):
             build, theta, piece = draw(20, rng)
             own, value = timed(closed, structure := build(), theta)
             baseline, true = timed(conic_dual, theta, piece(), structure.family.name)

@@ -88,7 +88,7 @@ RELAXATION_MARGIN = 1e-7
 MEETING_END = 1e-9
 # The shares of the bracket's width that go to the error of the interior-point method, and to
 # dropping the arms that it leaves with next to no rate.
-INTERIOR_SHARE, INTERIOR_DUST = 0.05, 0.5
+INTERIOR_SHARE, INTERIOR_DUST = 0.1, 0.5
 
 # The master LP
 

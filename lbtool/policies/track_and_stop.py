@@ -115,9 +115,8 @@ class Tracker(Stopping):
             making_up = _levelled((plays + span) * shares - due, span) / span
             shares = shares + eagerness * (making_up - shares)
             memory["due"], memory["shares"] = due.tolist(), shares.tolist()
-            memory["renewal"] = history.rounds + max(
-                1, min(span, math.ceil(_MOST_GROWTH * history.rounds))
-            )
+            wait = min(span, math.ceil(_MOST_GROWTH * history.rounds))
+            memory["renewal"] = history.rounds + max(1, wait)
         return due, shares
 
     def _shares(self, history: History) -> tuple[Floats, float]:

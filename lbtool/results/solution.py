@@ -1,5 +1,6 @@
 """The plain record of a solve."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -131,7 +132,8 @@ def solution_of(
     question, asked, answer, reasons = instance.question, None, None, _REASONS
     if isinstance(question, Identification):
         asked, answer = question.asked, question.labelled(instance.answer)
-        is_border = any(np.array_equal(cut.parameter(theta), theta) for cut, _ in binding)
+        unseen = (cut.parameter(theta) for cut, weight in binding if weight == math.inf)
+        is_border = any(np.array_equal(parameter, theta) for parameter in unseen)
         reasons = _OF_IDENTIFICATION | ({Status.UNLEARNABLE: _BORDER} if is_border else {})
     return Solution(
         value=float(bracket.value),

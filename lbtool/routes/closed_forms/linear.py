@@ -130,7 +130,7 @@ class LinearOracle:
         movable = (np.linalg.norm(self._moves, axis=1) > tol.NO_MOVE) & ~instance.pinned
         self._moves = self._moves * movable[:, None]
         # The last row is the level's.
-        regions, moves = instance.regions, np.pad(self._moves, [(0, 1), (0, 0)])
+        regions, moves = instance.regions, np.concatenate([self._moves, 0 * self._moves[:1]])
         leads = moves[regions.winners[regions.rivals]] - moves[regions.beaten[regions.rivals, 0]]
         can_win = np.linalg.norm(leads, axis=1) > tol.NO_MOVE
         self.rivals, self._leads = regions.rivals[can_win], leads[can_win]

@@ -71,10 +71,7 @@ class OvertakingOracle:
         """Each rival's means that can move, and the ends of their ranges less t."""
         count = len(winners)
         if distances is None:
-            owner, where = (
-                np.repeat(np.arange(count), 2),
-                np.column_stack([winners, beaten]).ravel(),
-            )
+            owner, where = np.repeat(np.arange(count), 2), np.ravel([winners, beaten], "F")
             floors, ceilings = np.tile([[margin, -math.inf], [math.inf, 0.0]], count)
             kept = where != LEVEL
             return owner[kept], where[kept], floors[kept], ceilings[kept]
@@ -113,9 +110,8 @@ class OvertakingOracle:
             doubt = np.abs(slope) * (last - first)
             least_step = 2 * ARITHMETIC * np.abs(meeting)
             is_open = doubt > PIECE_GAP * self._sums(bends * steps**2)
-            is_open &= (
-                np.minimum(last, self._inner[1]) - np.maximum(first, self._inner[0]) > least_step
-            )
+            left = np.minimum(last, self._inner[1]) - np.maximum(first, self._inner[0])
+            is_open &= left > least_step
             if not is_open.any():
                 break
             length = np.maximum(np.abs(slope) / (self._sums(bends) + TINY), least_step / 2)
@@ -125,12 +121,8 @@ class OvertakingOracle:
             meeting = np.where(is_open, trial, meeting)
         self._meeting = meeting
         divergences = self._families.divergence(self._means, values, self._where)
-        return (
-            values,
-            curvatures,
-            divergences,
-            self._sums(weights * np.where(weights > 0, divergences, 0)) - doubt,
-        )
+        information = self._sums(weights * np.where(weights > 0, divergences, 0)) - doubt
+        return values, curvatures, divergences, information
 
     def separate(self, weights: Floats, cutoff: float, deadline: Deadline) -> Separation:
         if not len(self.rivals):

@@ -15,6 +15,7 @@ from lbtool.model.signature import Signature
 from lbtool.numerics import Floats, Ints
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Question, Rewarded
+from lbtool.questions.regions import LEVEL
 from lbtool.questions.regret import REGRET
 from lbtool.routes.route import Route
 from lbtool.separation.oracle import Alternative, Query
@@ -78,10 +79,13 @@ class Shape(Route):
 
     def wins(self, instance: Instance, cut: Alternative, room: float) -> bool:
         """Whether the rival at least ties under λ."""
-        regions = instance.regions
-        rewards = np.append(cut.parameter(instance.theta), regions.level or 0.0)
-        needed = rewards[regions.beaten[cut.rival]].max() + regions.margin
-        return bool(rewards[regions.winners[cut.rival]] >= needed - room)
+        regions, means = instance.regions, cut.parameter(instance.theta)
+        own, beaten = (
+            (regions.level or 0.0) if x == LEVEL else means[x]
+            for x in (regions.winners[cut.rival], regions.beaten[cut.rival, 0])
+        )
+        # Several leaders tie, and are pinned, so the first stands for all.
+        return bool(own >= beaten + regions.margin - room)
 
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
         noise, confirmed = 10 * instance.rounding * np.abs(instance.theta).max(), []
