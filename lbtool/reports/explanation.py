@@ -256,8 +256,8 @@ def _binding(bound: Solution, record: dict[str, Any] | None, trouble: str) -> It
     )
     # A constraint can spare an arm its exploration without being tight at any binding λ.
     if not bound.shape and bound.upper < math.inf:
-        regions = instance.regions
-        spared = {r for r in regions.rivals.tolist() if not bound.rates[regions.arm(r)]} - hopeless
+        regions, idle = instance.regions, set(np.flatnonzero(bound.rates == 0).tolist())
+        spared = {r for r in regions.rivals.tolist() if regions.arm(r) in idle} - hopeless
         used = chain(*in_proofs(brancher, instance, leaves, spared).values())
         named = {*chain(*tight.values())}
         if others := [name for name in dict.fromkeys(used) if name not in named]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -90,6 +91,9 @@ def verify(
 
 
 def _question_of(formula: Any, question: Asked | None) -> Asked | None:
+    # A ClosedForm needs SymPy, which is too slow to import for a plain function.
+    if "sympy" not in sys.modules:
+        return question
     from lbtool.formulas.closed_form import ClosedForm
 
     if not isinstance(formula, ClosedForm):

@@ -21,6 +21,11 @@ def test_both_methods_give_the_independent_value(generator, hard, draw):
     assert_both_methods(build(), theta, true, error=1e-5)
 
 
+def test_a_gap_that_the_model_rounds_differently_keeps_its_certificate():
+    """Half the lead of 1e-5, over a divergence of twice its square."""
+    assert_both_methods(catalog.dueling(2), [[0.5, 0.50001], [0.49999, 0.5]], 25_000)
+
+
 @pytest.mark.parametrize("generator", curved.GENERATORS)
 @on_drawn_models(3)
 def test_nonlinear_models_give_the_independent_value(generator, draw):
