@@ -91,9 +91,6 @@ class General(Route):
         theta = instance.theta
         binding = [(oracle.placed(c.rival, c.parameter(theta)), w) for c, w in bracket.binding]
         bracket = replace(bracket, binding=binding, leaves=leaves, proved=1.0)
-        if (instance.costs != given.costs).any():
-            # The ends are sums over the closed form's gaps, which the model rounds differently.
-            instance = replace(instance, gaps=given.gaps)
         return evidence(model_record(self.model), instance, bracket, oracle.way_in)
 
     def _rows_oracle(self, instance: Instance) -> PolyhedralOracle:

@@ -32,7 +32,8 @@ def evidence(
         "upper": bracket.upper,
         "rates": bracket.rates,
         "theta": instance.theta,
-        "gaps": instance.gaps,
+        # The ends of regret are sums over the bracket's gaps, which a model may round differently.
+        "gaps": instance.gaps if isinstance(instance.question, Identification) else bracket.costs,
         "point": instance.point,
         "path": instance.path,
         "confusing": [
