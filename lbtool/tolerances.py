@@ -152,12 +152,21 @@ CANCELLED, FULLY_CANCELLED = 1e-12, 1e-15
 STRICT_SHARE = 1e-7
 # A row is tight within this share of the move. Each finer one is tried if the last was no proof.
 TIGHTNESS = (1e-7, 1e-10, 1e-13)
+# A row may be left out of a solve if its slack is above this share of the move, plus this many
+# times its noise. Both exceed what makes a row tight.
+ROW_NEAR, CLEAR_OF_NOISE = 1e-6, 100.0
 # A way into a piece that is this much longer than its gain comes from rounding.
 LONGEST_WAY_IN = 1e11
 # In the active-set method: a row that is violated by less than this share of the move holds; one
 # with a remainder this small depends on the active rows; and one is taken up at the start only
 # with this remainder.
 ROW_HOLDS, ROW_DEPENDENT, ROW_INDEPENDENT = 1e-13, 4e-15, 1e-11
+# For its start, where a mistake only costs time: a row is taken up if the earlier point lies on it
+# within this share of the move; earlier multipliers are no guide below this share of the new ones;
+# and rows leave together if their multipliers reach zero within this share of the same step.
+ROW_TIGHT, STALE_MULTIPLIERS, TOGETHER = 1e-12, 0.1, 1e-3
+# An entry of the factors below this is dropped, since its square could underflow.
+NEGLIGIBLE_ENTRY = 1e-140
 
 # Branching
 

@@ -8,14 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from lbtool.separation.kernel.active_set import (
-    CONTRADICTION,
-    FOUND,
-    Polyhedron,
-    factorise,
-    nearest_point,
-    new_factors,
-)
+from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
+from lbtool.separation.kernel.factors import new_factors
+from lbtool.separation.kernel.polyhedron import Polyhedron
 
 
 def whole(shape, low, high):
@@ -44,8 +39,8 @@ def test_the_nearest_point_or_a_proof_that_there_is_none(problem):
     matrix, limit, equal, origin, scale, earlier = problem
     sparse, (height, width) = csr_array(matrix), matrix.shape
     rows = Polyhedron(sparse.indptr, sparse.indices, sparse.data, equal, np.full(height, 1e-15))
-    factors, x, duals = new_factors(width, height), np.empty(width), earlier.copy()
-    factorise(rows, factors, limit, scale, duals)
+    factors, x, duals = new_factors(width, height), origin[::-1].copy(), earlier.copy()
+    factorise(rows, factors, limit, scale, x, duals)
     outcome = nearest_point(rows, factors, limit, origin, scale, x, duals)
 
     z = cp.Variable(width)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from functools import partial
 
 import numpy as np
 
@@ -9,16 +10,46 @@ from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.kernel.columns import CENTRE, UNIT
-from lbtool.separation.kernel.duality import EMPTY, FAILED, SOLVED
-from lbtool.separation.kernel.pool import Pool
+from lbtool.separation.kernel.duality import ABOVE, EMPTY, FAILED, SOLVED
+from lbtool.separation.kernel.near_rows import is_tall, solve_on_near_rows
+from lbtool.separation.kernel.pool import Iterate, Pool
 from lbtool.tolerances import PRUNING
 
 # The numbers that the trees of one search may hold, about 1.2 GB, and their depth.
 _CAPACITY, _DEEPEST = 150_000_000, 5000
+# With fewer rows than this, choosing where a root starts takes longer than a poor start does.
+_MANY_ROWS = 64
 
 
 class Interrupted(Exception):
     """The search ran out of time or of room."""
+
+
+class _Starts:
+    """Whether a root starts from its own last solution, or from that of the root before it.
+
+    Roots differ only in their rivals' rows, and the kernel takes a step for each row that joins or
+    leaves the active set. Each root takes the kind of start that was nearer for the one before.
+    """
+
+    def __init__(self, units: Floats) -> None:
+        self._units, self._borrows = units, False
+        self._before: Iterate | None = None
+
+    def prepare(self, last: Iterate) -> Floats:
+        """Set the start, and return the root's own step."""
+        own, before = last.step.copy(), self._before
+        if before is None or len(before.multipliers) != len(last.multipliers):
+            self._before = None
+        elif self._borrows:
+            last.step[:], last.multipliers[:] = before.step, before.multipliers
+        return own
+
+    def learn(self, own: Floats, last: Iterate) -> None:
+        if self._before is not None:
+            saved = np.abs(own - last.step) - np.abs(self._before.step - last.step)
+            self._borrows = (saved / self._units).sum() > 0
+        self._before = last
 
 
 class Search:
@@ -31,6 +62,7 @@ class Search:
         self.brancher, self.pool, self.table = brancher, pool, table
         self._solve, self._mark = pool.solver(table), object()
         self.deadline, self.failures, self._held = UNLIMITED, 0, held
+        self._starts = _Starts(table[UNIT])
 
     def point(self, node: Node) -> Floats:
         point = self.table[CENTRE] + node.last.step
@@ -40,11 +72,18 @@ class Search:
         tested = node.tested_by is self._mark
         if node.empty and tested:
             return EMPTY
+        own, solve = None, self._solve
+        if len(node.rows) >= _MANY_ROWS:
+            own = None if node.path or node.empty else self._starts.prepare(node.last)
+            if is_tall(len(node.rows), len(node.last.step)):
+                solve = partial(solve_on_near_rows, solve, self.pool, self.table)
         state = node.rows, node.box, node.last.step, node.last.multipliers
-        outcome, node.bound, node.value = self._solve(*state, cutoff, tested, node.empty)
+        outcome, node.bound, node.value = solve(*state, cutoff, tested, node.empty)
         node.empty = outcome == EMPTY
         if outcome in (SOLVED, EMPTY):
             node.tested_by = self._mark
+        if own is not None and outcome in (SOLVED, ABOVE):
+            self._starts.learn(own, node.last)
         return outcome
 
     def best(self, frontier: list[Node], cutoff: float) -> Node | None:

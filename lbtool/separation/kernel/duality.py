@@ -7,18 +7,11 @@ import numpy as np
 from lbtool.families.registry import derivatives, step_at, term
 from lbtool.numerics import Floats
 from lbtool.numerics.jit import compiled, in_place, inner
-from lbtool.separation.kernel.active_set import (
-    CONTRADICTION,
-    FOUND,
-    Polyhedron,
-    factorise,
-    largest,
-    nearest_point,
-    new_factors,
-    row_times,
-)
+from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
 from lbtool.separation.kernel.columns import CENTRE, KIND, LOW, PINNED, UNIT, WEIGHT
+from lbtool.separation.kernel.factors import new_factors
 from lbtool.separation.kernel.piece import Piece, bound_rows
+from lbtool.separation.kernel.polyhedron import Polyhedron, clear, largest, row_times
 from lbtool.tolerances import (
     CANCELLED,
     FULLY_CANCELLED,
@@ -121,7 +114,7 @@ def way_in(piece: Piece, table: Floats, x: Floats, duals: Floats, direction: Flo
     height, width = len(piece.limit), len(x)
     cone, trial = np.empty(height), np.empty(height)
     origin, scale, reach = np.zeros(width), np.ones(width), largest(x)
-    rows, f = piece.rows, new_factors(width, height)
+    rows, f = piece.rows, new_factors(width, height - piece.first_row)
     exact = Polyhedron(rows.starts, rows.columns, rows.entries, rows.equal, np.zeros(height))
     for tightness in TIGHTNESS:
         touches = False
@@ -133,7 +126,8 @@ def way_in(piece: Piece, table: Floats, x: Floats, duals: Floats, direction: Flo
                 touches = touches or piece.strict[i]
         if not touches:
             return SOLVED
-        factorise(exact, f, cone, scale, trial)
+        clear(direction)
+        factorise(exact, f, cone, scale, direction, trial)
         outcome = nearest_point(exact, f, cone, origin, scale, direction, trial)
         if outcome == FOUND:
             return SOLVED if largest(direction) < LONGEST_WAY_IN else FAILED

@@ -6,22 +6,14 @@ combination.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from lbtool.families.registry import derivatives, term
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.numerics.jit import compiled, in_place, inner
-from lbtool.separation.kernel.active_set import (
-    CONTRADICTION,
-    FOUND,
-    Factors,
-    factorise,
-    largest,
-    nearest_point,
-    new_factors,
-    row_times,
-)
+from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
 from lbtool.separation.kernel.columns import CENTRE, FREE, HIGH, KIND, LOW, NOISE, UNIT, WEIGHT
 from lbtool.separation.kernel.duality import (
     ABOVE,
@@ -32,7 +24,9 @@ from lbtool.separation.kernel.duality import (
     proves_empty,
     way_in,
 )
+from lbtool.separation.kernel.factors import Factors, new_factors
 from lbtool.separation.kernel.piece import Piece, bound_rows, gather
+from lbtool.separation.kernel.polyhedron import largest, row_times
 from lbtool.tolerances import (
     ACCUMULATED,
     LATENT_PULL,
@@ -45,6 +39,9 @@ from lbtool.tolerances import (
     ROUNDING,
     WEIGHT_FLOOR,
 )
+
+# numba optimises a function again within each caller, so a level fewer saves seconds of compiling.
+_inlined = partial(inner, inline="always")
 
 
 @inner
@@ -130,7 +127,7 @@ def _holds(piece: Piece, x: Floats) -> bool:
     return True
 
 
-@inner
+@_inlined
 def _refine_duals(
     piece: Piece,
     table: Floats,
@@ -155,7 +152,7 @@ def _refine_duals(
     return bound
 
 
-@inner
+@_inlined
 def _newton(
     piece: Piece,
     table: Floats,
@@ -167,7 +164,7 @@ def _newton(
 ) -> tuple[int, float, float]:
     width, rows, limit = len(at), piece.rows, piece.limit
     weights, pull = _floored_weights(table, piece.fixed, stiffness)
-    f = new_factors(width, len(limit))
+    f = new_factors(width, len(limit) - piece.first_row)
     origin, scale, x, before = np.empty(width), np.zeros(width), np.empty(width), np.empty(width)
     last, stale = math.inf, True
     for _ in range(80):
@@ -179,10 +176,12 @@ def _newton(
                 curvature = curvature or LEAST_CURVATURE / (unit + at[j] * unit)
                 bend = max(pull, weights[j] * curvature * unit**2)
                 pushed = weights[j] * slope * unit
-            stale = stale or scale[j] != bend**-0.5
-            origin[j], scale[j], before[j] = at[j] - pushed / bend, bend**-0.5, at[j]
+            deviation = 1.0 / math.sqrt(bend)
+            stale = stale or scale[j] != deviation
+            origin[j], scale[j], before[j] = at[j] - pushed / bend, deviation, at[j]
+            x[j] = at[j]
         if stale:
-            factorise(rows, f, limit, scale, duals)
+            factorise(rows, f, limit, scale, x, duals)
         outcome, stale = nearest_point(rows, f, limit, origin, scale, x, duals), False
         if outcome != FOUND:
             empty = outcome == CONTRADICTION and proves_empty(piece, table, duals)

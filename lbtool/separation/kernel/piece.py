@@ -11,7 +11,6 @@ import numpy as np
 from lbtool.model.compiled import BELOW, EQUAL
 from lbtool.numerics import Floats, Ints, Mask
 from lbtool.numerics.jit import compiled, in_place
-from lbtool.separation.kernel.active_set import Polyhedron
 from lbtool.separation.kernel.columns import (
     CENTRE,
     FREE,
@@ -23,6 +22,7 @@ from lbtool.separation.kernel.columns import (
     PINNED,
     UNIT,
 )
+from lbtool.separation.kernel.polyhedron import Polyhedron
 from lbtool.tolerances import ARITHMETIC, AT_AN_END, ROUNDING_COEFFICIENT
 
 _SHORT_OF_THE_END = 0.999
@@ -64,8 +64,8 @@ def gather(
     for i in chosen:
         capacity += starts[i + 1] - starts[i]
     rows = Polyhedron(
-        np.zeros(height + 1, np.int64),
-        np.empty(capacity, np.int64),
+        np.zeros(height + 1, np.uint32),
+        np.empty(capacity, np.uint32),
         np.empty(capacity),
         np.zeros(height, np.bool_),
         np.empty(height),
