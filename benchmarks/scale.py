@@ -5,7 +5,21 @@ import resource
 import sys
 import time
 
+import numpy as np
+import pyomo.environ as pyo
+
+import lbtool
 from benchmarks import instances
+
+
+def total_variation(count):
+    theta = 0.5 + 0.3 * np.sin(np.linspace(0, 5, count))
+    model = pyo.ConcreteModel()
+    model.theta = pyo.Var(range(count), bounds=(0, 1))
+    variation = sum(abs(model.theta[x] - model.theta[x + 1]) for x in range(count - 1))
+    model.variation = pyo.Constraint(expr=variation <= 1.05 * np.abs(np.diff(theta)).sum())
+    return lbtool.Structure(model, "bernoulli"), theta
+
 
 # Name, builder, method, and the builder's arguments at a tenth of the arms and at all of them.
 CASES = [
@@ -13,7 +27,9 @@ CASES = [
     ("Lipschitz, all pairs", instances.lipschitz, "auto", (200,), (2000,)),
     ("dueling", instances.dueling, "auto", (43,), (136,)),
     ("linear, d = 10", instances.linear, "auto", (200, 10), (2000, 10)),
-    ("concave", instances.concave, "exchange", (20,), (200,)),
+    ("concave", instances.concave, "exchange", (150,), (1500,)),
+    ("total variation", total_variation, "exchange", (20,), (200,)),
+    ("budget", instances.budget, "exchange", (200,), (2000,)),
     ("two-mode path", instances.two_modes, "exchange", (4,), (40,)),
     ("sparse, 1 in 10", instances.sparse, "exchange", (5, 1), (50, 5)),
     ("semi-bandit, 5 of 40 items", instances.random_subsets, "exchange", (500,), (5000,)),

@@ -54,11 +54,11 @@ class Reduction:
 
 
 def require_general_size(arms: int, variables: int, rows: int) -> None:
-    """The general routes keep dense factors of the active rows, and multipliers for each rival."""
+    """The general routes keep multipliers for each rival, and factors that may be dense."""
     limits = {
         "arms": (arms, 20_000),
         "variables": (variables, 2_500),
-        "for the lesser of variables and constraints": (min(variables, rows), 1_000),
+        "for the lesser of variables and constraints": (min(variables, rows), 1_500),
         "for arms × (variables + constraints)": (arms * (variables + rows), 50_000_000),
     }
     for what, (size, limit) in limits.items():
