@@ -102,6 +102,10 @@ LP_NOTHING = 1e-13
 LP_DUST = 2e-3
 # A cut this close to its limit is tight, and making up so small a shortfall costs nothing.
 LP_TIGHT = 1e-9
+# An entry below this share of its cut's largest is faint. A mistake only costs time.
+LP_FAINT = 1e-3
+# The share of the bracket's width that averaged rates spend on a margin.
+STEADYING_HEDGE = 1 / 3
 
 # Arms given by constraints
 
@@ -135,7 +139,9 @@ LEAST_REACHED = 1e-100
 # A parameter with no weight gets this share of the least weight, so that it stays as near θ as it
 # can and the cut is strong. A latent variable gets a still weaker pull to where it last was.
 WEIGHT_FLOOR, LATENT_PULL = 1e-6, 1e-8
-# Stands in for a curvature of zero, to keep Newton's step finite.
+# A weight of this share of the least changes no bound, and still gives a block of arms a mean.
+VANISHING_WEIGHT = 1e-100
+# Stands in for a curvature that is not positive, to keep Newton's step finite.
 LEAST_CURVATURE = 1e-3
 # A piece is solved once its bound is this close to its value, and its rows hold to this share of
 # the move.
@@ -155,6 +161,14 @@ TIGHTNESS = (1e-7, 1e-10, 1e-13)
 # A row may be left out of a solve if its slack is above this share of the move, plus this many
 # times its noise. Both exceed what makes a row tight.
 ROW_NEAR, CLEAR_OF_NOISE = 1e-6, 100.0
+# A point meets a curve within the first share of the move. Within the second it is near enough for
+# its multipliers to be worth a bound.
+CURVE_HOLDS, CURVE_NEAR = 1e-12, 1e-4
+# A point is inside a curve, or wins, if its slack is this many times its noise. Where two curves
+# only touch, no point has more slack than its noise.
+CLEAR_INSIDE = 1e3
+# A direction keeps a row that it leaves by less than this share of its length.
+DIRECTION_HOLDS = 1e-12
 # A way into a piece that is this much longer than its gain comes from rounding.
 LONGEST_WAY_IN = 1e11
 # In the active-set method: a row that is violated by less than this share of the move holds; one
@@ -172,6 +186,8 @@ NEGLIGIBLE_ENTRY = 1e-140
 
 # A node whose bound is this close to the best piece's value is pruned.
 PRUNING = 1e-9
+# The share of the bracket's width by which an envelope may stay below its divergence.
+ENVELOPE_SHARE = 0.125
 # A disjunct holds if it is violated by less than this share of the move, and a move is at least
 # the second's share of the point. A mistake only costs time, since the piece is then solved.
 DISJUNCT_HOLDS, LEAST_MOVE = 1e-8, 1e-6

@@ -23,7 +23,9 @@ def _bernoulli(mean: Array, step: Array) -> Array:
 
 
 def _exponential(mean: Array, step: Array) -> Array:
-    return _poisson(np.ones(len(mean)), -step / (mean + step))
+    share = step / (mean + step)
+    near = _poisson(np.ones(len(mean)), -share)
+    return np.where(share > 0.5, np.log1p(step / mean) - share, near)
 
 
 def _geometric(mean: Array, step: Array) -> Array:
@@ -42,21 +44,39 @@ def _bernoulli_step(mean: Array, slope: Array) -> Array:
     return np.clip(step, -mean * (1 - OPEN_END), (1 - mean) * (1 - OPEN_END))
 
 
+def _exponential_step(mean: Array, slope: Array) -> Array:
+    root = np.sqrt(1 - 4 * slope * mean)
+    step = np.maximum(4 * slope * mean * mean / (1 + root) ** 2, -mean * (1 - OPEN_END))
+    return np.where(np.isnan(root), np.inf, step)
+
+
+def _geometric_step(mean: Array, slope: Array) -> Array:
+    linear = 1 - slope * (2 * mean - 1)
+    root = np.sqrt(slope * slope + 2 * linear - 1)
+    step = np.maximum(2 * slope * mean * (mean - 1) / (linear + root), (1 - mean) * (1 - OPEN_END))
+    return np.where((linear > 0) & ~np.isnan(root), step, np.inf)
+
+
 class _Family(NamedTuple):
-    """Both functions are for a variance of 1. Only a convex divergence has a stationary step."""
+    """Both functions are for a variance of 1.
+
+    A divergence that is `bent` is convex up to some mean and concave beyond, and its stationary
+    step is the one on the convex part. One of any other shape has none.
+    """
 
     low: float
     high: float
     divergence: Callable[[Array, Array], Array]
     stationary_step: Callable[[Array, Array], Array] | None = None
+    bent: bool = False
 
 
 _FAMILIES = {
     "bernoulli": _Family(0, 1, _bernoulli, _bernoulli_step),
     "gaussian": _Family(-np.inf, np.inf, lambda _, step: step**2 / 2, lambda _, slope: slope),
     "poisson": _Family(0, np.inf, _poisson, _poisson_step),
-    "exponential": _Family(0, np.inf, _exponential),
-    "geometric": _Family(1, np.inf, _geometric),
+    "exponential": _Family(0, np.inf, _exponential, _exponential_step, True),
+    "geometric": _Family(1, np.inf, _geometric, _geometric_step, True),
     "categorical": _Family(0, 1, _poisson, _poisson_step),
     "unknown-variance gaussian": _Family(-np.inf, np.inf, lambda _, step: np.log1p(step**2) / 2),
 }
@@ -69,7 +89,9 @@ class Divergences:
         self.names, self.variance = np.broadcast_to(names, variance.shape), variance
         self._present = set(self.names.tolist())
         self.ranges = np.array([_FAMILIES[name][:2] for name in self.names.tolist()], float).T
-        self.is_convex = all(_FAMILIES[name].stationary_step for name in self._present)
+        self.is_bent = np.array([_FAMILIES[name].bent for name in self.names.tolist()])
+        self.has_steps = all(_FAMILIES[name].stationary_step for name in self._present)
+        self.is_convex = self.has_steps and not self.is_bent.any()
         self.is_gaussian = np.isinf(self.ranges[0])
         self.is_proportional = self.names == "exponential"
 

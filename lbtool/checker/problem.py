@@ -217,8 +217,9 @@ class Problem:
                 blocks.add(choice["options"][value])
                 rows.append(self._block_rows.get(choice["options"][value], nothing))
             else:
-                require(self.integer[index], "a path branches on a continuous variable")
-                side = ("at least", "at most").index(kind)
+                is_real, side = divmod(("at least", "at most", "above", "below").index(kind), 2)
+                require(is_real or self.integer[index], "a path branches on a continuous variable")
+                require(index >= 0 and np.isfinite(value), "a path is invalid")
                 box[side, index] = (max, min)[side](box[side, index], value)
         curves = [k for k, curve in enumerate(self.curves) if curve["block"] in blocks]
         reached = (k for k, choice in enumerate(self.choices) if choice["parent"] in blocks)

@@ -99,9 +99,11 @@ def _covers(problem: Problem, paths: list[list[tuple]]) -> bool:
         kind, index, value = max(branches)
         if kind == "choice":
             needed = {(kind, index, k) for k in range(len(problem.choices[index]["options"]))}
+        elif kind == "below":
+            needed = {("below", index, value), ("above", index, value)}
         else:
             needed = {("at most", index, value), ("at least", index, int(value) + 1)}
-        if set(branches) != needed or value != int(value):
+        if set(branches) != needed or (kind != "below" and value != int(value)):
             return False
         waiting += [(depth + 1, branch) for branch in branches.values()]
     return True
@@ -158,6 +160,7 @@ def _information(problem: Problem, leaf: dict[str, Any], weights: _Weights) -> f
     """A lower bound on the information in the leaf's piece; inf if the piece is empty."""
     if leaf["authority"]:
         known = {"SCIP": problem.is_nonlinear, "closed form": not problem.family.is_convex}
+        known["dynamic programme"] = bool(problem.choices) and not problem.question
         require(known.get(leaf["authority"]), "a piece rests on a word that does not apply to it")
         problem.piece(leaf["path"])
         return float(leaf["information"])
@@ -190,12 +193,16 @@ def _dual_bound(
     shares = sizes * (np.abs(normals) @ units)
     tilt = np.where(fixed, 0, multipliers @ normals)
 
-    curved = (weights.counts > 0) & ~fixed & (not leaf["empty"] and problem.family.is_convex)
+    curved = (weights.counts > 0) & ~fixed & (not leaf["empty"] and problem.family.has_steps)
     # Along a column with no weight, a tilt at the level of rounding error counts as none.
     flat = ~curved & (np.abs(tilt) * units <= tol.CANCELLATION * shares.sum())
     if literally:
         flat &= (tilt == 0) | (np.where(tilt < 0, room[1], room[0]) == np.inf)
     leaning = np.flatnonzero(~curved & ~flat)
+    # So it does where a bent divergence has no upper end, since any fall would outgrow that.
+    endless = curved & np.pad(problem.family.is_bent, (0, len(tilt) - problem.count))
+    endless &= (room[1] == np.inf) & (tilt < 0) & (-tilt * units <= tol.CANCELLATION * shares.sum())
+    flat |= endless
     sides, pulls = (tilt[leaning] < 0) * 1, np.abs(tilt[leaning])
     least = -multipliers @ slack - pulls @ room[sides, leaning]
     lost = sizes @ (error * (slack != 0))
@@ -212,7 +219,7 @@ def _dual_bound(
         win = multipliers @ exact + pulls @ reach[sides, leaning] + (sizes - 2 * forgiven) @ error
         tie = tol.TIE * problem.move + tol.MAGNIFIED * problem.rounding
         return np.inf if strict > tol.LARGEST_TERMS * neglected and win <= tie * strict else 0.0
-    where = np.flatnonzero(curved)
+    where, tilt = np.flatnonzero(curved), np.where(endless, 0, tilt)
     least += _least_paid(problem, weights, where, tilt[where], -room[0, where], room[1, where])
     doubt = lost + neglected * problem.distances[leaf["rival"]]
     return float(least) if doubt <= 1e3 * problem.tolerance * least else 0.0
@@ -228,4 +235,12 @@ def _least_paid(
         return 0.0
     mean, weight = problem.theta[where], weights.counts[where]
     step = problem.family.stationary_step(where, mean, -tilt / weight).clip(low, high)
-    return float(weight @ problem.family(where, mean, step) + tilt @ step)
+    paid = weight * problem.family(where, mean, step) + tilt * step
+    # On the concave part, the least is at an end.
+    if (is_bent := problem.family.is_bent[where] & (tilt < 0)).any():
+        at_the_end = weight * problem.family(where, mean, high) + tilt * high
+        at_the_end[high == np.inf] = -np.inf
+        paid = np.where(
+            is_bent, np.where(step < np.inf, np.minimum(paid, at_the_end), -np.inf), paid
+        )
+    return float(paid.sum())

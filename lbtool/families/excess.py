@@ -43,4 +43,5 @@ def _series(x: Any) -> Any:
 
 @inner
 def excess_derivatives(base: float, step: float) -> tuple[float, float]:
-    return (step / (base + step), base / (base + step) ** 2) if base > 0.0 else (1.0, 0.0)
+    other = base + step
+    return (step / other, base / (other * other)) if base > 0.0 else (1.0, 0.0)

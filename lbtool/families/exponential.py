@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lbtool.families.excess import excess
+from lbtool.families.excess import excess, scalar_excess
 from lbtool.families.family import Family
 from lbtool.families.poisson import Poisson
 from lbtool.numerics import Floats, Mask
 from lbtool.numerics.jit import inner
+from lbtool.tolerances import LEAST_CURVATURE, OPEN_END
 
 # A small fraction of a sample gives a huge level. This keeps the index of a mean of 1e100 finite.
 _LARGEST_EXPONENT = 400.0
@@ -37,13 +38,31 @@ class Exponential(Family):
     def for_scip(self, theta: float, unit: float, mean: Any, ln_mean: Any, log: Any) -> Any:
         return 1.0, theta / mean - 1 + ln_mean - math.log(theta)
 
+    def inflection(self, means: Floats) -> Floats:
+        return means
+
     def is_mean(self, means: Floats) -> Mask:
         return np.isfinite(means) & (means > 0)
 
     @staticmethod
     @inner
     def term(mean: float, step: float) -> float:
-        return math.log1p(step / mean) - step / (mean + step)
+        share = step / (mean + step)
+        return scalar_excess(1.0, -share) if abs(share) < 0.5 else math.log1p(step / mean) - share
+
+    @staticmethod
+    @inner
+    def derivatives(mean: float, step: float) -> tuple[float, float]:
+        other = mean + step
+        return step / other / other, max((mean - step) / other, LEAST_CURVATURE) / other / other
+
+    @staticmethod
+    @inner
+    def step_at(mean: float, slope: float, rounding: float) -> float:
+        if 4.0 * slope * mean > 1.0:
+            return math.inf
+        root = 1.0 + math.sqrt(1.0 - 4.0 * slope * mean)
+        return mean * max(4.0 * slope * mean / (root * root), OPEN_END - 1.0)
 
     @staticmethod
     @inner

@@ -18,8 +18,8 @@ class Family(ABC):
     """A one-parameter family of distributions, with means from `low` to `high`.
 
     Compiled loops reach a family through these static methods on plain numbers, each marked
-    `inner`. Only the first four are needed if the family has a `stand_in`. A family with a
-    dispersion has d(mean, mean + step) = term(mean, step / √dispersion).
+    `inner`. The last two are needed where d is convex: everywhere, or up to the `inflection`. A
+    family with a dispersion has d(mean, mean + step) = term(mean, step / √dispersion).
 
     term(mean, step): d(mean, mean + step), at a dispersion of 1.
     draw(mean, dispersion, rng): one sample.
@@ -27,7 +27,7 @@ class Family(ABC):
     index_range(mean, level, dispersion, up): a nearer and a farther mean, above or below `mean`,
         between which d reaches `level`.
     derivatives(mean, step): the first two derivatives of `term` in the step.
-    step_at(mean, slope, rounding): the step at which `term` has this slope.
+    step_at(mean, slope, rounding): the least step at which `term` has this slope, or infinity.
     """
 
     name: ClassVar[str]
@@ -48,7 +48,7 @@ class Family(ABC):
     spent_samples: ClassVar[int] = 0
     # The largest expected sum that `sample_sums` can draw.
     largest_sum: ClassVar[float] = math.inf
-    # If d(θ, ·) is not convex, the kernel only tests for emptiness, with this family's terms.
+    # If d(θ, ·) is not convex, the kernel tests for emptiness with this family's terms.
     stand_in: ClassVar[Family | None] = None
 
     @property
@@ -97,6 +97,10 @@ class Family(ABC):
     def for_scip(self, theta: float, unit: float, mean: Any, ln_mean: Any, log: Any) -> Any:
         """d(θ unit, mean unit) at a dispersion of 1, for SCIP's variable `mean`: a number, and a
         term of size 1 to multiply it by."""
+
+    def inflection(self, means: Floats) -> Floats:
+        """The step up to which d is convex, and beyond which it is concave; NaN if none is so."""
+        return np.full(np.shape(means), math.nan if self.stand_in else math.inf)
 
     def is_mean(self, means: Floats) -> Mask:
         return np.isfinite(means) & (means >= self.low) & (means <= self.high)

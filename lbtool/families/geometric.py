@@ -11,6 +11,7 @@ from lbtool.families.family import Family
 from lbtool.families.poisson import Poisson
 from lbtool.numerics import Floats
 from lbtool.numerics.jit import inner
+from lbtool.tolerances import LEAST_CURVATURE, OPEN_END
 
 # A small fraction of a sample gives a huge level. This keeps the index of a mean of 1e100 finite.
 _LARGEST_EXPONENT = 400.0
@@ -47,11 +48,35 @@ class Geometric(Family):
         chance = failures / (failures + 1)
         return 1.0, growth + failures * (math.log(chance) - log(1 - 1 / unit / mean))
 
+    def inflection(self, means: Floats) -> Floats:
+        return np.sqrt(means) * np.sqrt(means - 1)
+
     @staticmethod
     @inner
     def term(mean: float, step: float) -> float:
         share = step / (mean + step)
-        return scalar_excess(1.0, -share) + scalar_excess(mean - 1.0, share)
+        growth = scalar_excess(1.0, -share) if share < 0.5 else math.log1p(step / mean) - share
+        return growth + scalar_excess(mean - 1.0, share)
+
+    @staticmethod
+    @inner
+    def derivatives(mean: float, step: float) -> tuple[float, float]:
+        other = mean + step
+        if mean == 1.0:
+            return 1.0 / other, LEAST_CURVATURE / (other * other)
+        variance = other * (mean - 1.0 + step)
+        bend = (mean * (mean - 1.0) - step * step) / variance
+        return step / variance, max(bend, LEAST_CURVATURE) / variance
+
+    @staticmethod
+    @inner
+    def step_at(mean: float, slope: float, rounding: float) -> float:
+        variance, b = mean * (mean - 1.0), 1.0 - slope * (2.0 * mean - 1.0)
+        square = 2.0 * b - 1.0 + slope * slope
+        if b <= 0.0 or square < 0.0:
+            return math.inf
+        step = 2.0 * slope * variance / (b + math.sqrt(square))
+        return max(step, (1.0 - mean) * (1.0 - OPEN_END))
 
     @staticmethod
     @inner

@@ -29,6 +29,8 @@ class Families:
         self.discrete, self.binary, self.quadratic, self.proportional = traits[:4]
         self.subgaussian, self.cell = traits[4:]
         self.are_convex = not any(FAMILIES[kind].stand_in for kind in self._present)
+        # Whether each divergence is convex up to some mean, and concave from there on.
+        self.have_envelopes = _HAVE_ENVELOPES.issuperset(self._present)
         self.are_alike = len(self._present) == 1
         # Whether a policy must estimate some variance.
         self.are_estimated = bool(self.spent_samples.any())
@@ -57,6 +59,9 @@ class Families:
     def slope(self, theta: Floats, other: Floats) -> Floats:
         return self._each("slope", ALL, theta, other, self.dispersions)
 
+    def inflections(self, means: Floats) -> Floats:
+        return self._each("inflection", ALL, means)
+
     def variance_at(self, means: Floats) -> Floats:
         return self._each("standard_variance", ALL, means) * self.dispersions
 
@@ -75,6 +80,7 @@ class Families:
         return self._each("is_mean", where, means) > 0
 
 
+_HAVE_ENVELOPES = {kind_of(f) for f in FAMILIES if not np.isnan(f.inflection(np.array(2.0)))}
 _NUMBERS = np.array(
     [(kind_of(f.stand_in or f), f.low, f.high, f.largest_sum, f.spent_samples) for f in FAMILIES]
 ).T

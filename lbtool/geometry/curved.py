@@ -41,6 +41,7 @@ class CurvedSet:
         self.brancher = brancher
         self.model = brancher.model
         self._nothing = np.zeros(self.model.parameter_count, bool)
+        self._last: Constraints | None = None
 
     @cached_property
     def cover(self) -> list[Node]:
@@ -59,8 +60,7 @@ class CurvedSet:
             if len(cover) + len(waiting) > MOST_PIECES:
                 raise SizeError(
                     f"the disjunctions and integers make more than {MOST_PIECES:,} pieces. A model "
-                    "that is nonlinear, or whose divergence is not convex, is solved piece by "
-                    "piece."
+                    "that only a global solver can bound is solved piece by piece."
                 )
         return cover
 
@@ -119,9 +119,20 @@ class CurvedSet:
                 return min(found)[2:]
         return None
 
+    def _constraints(self, node: Node) -> Constraints:
+        """Those of the last piece are kept, since one solve or trial often asks for them again."""
+        if self._last is None or self._last.node.path != node.path:
+            self._last = Constraints(self.model, node, self.brancher.pool)
+        return self._last
+
+    def settled(self, point: Floats, node: Node) -> Floats | None:
+        """A point that is all but in the piece, moved onto it to the last digits."""
+        table = column_table(self.model, point, self._nothing, self._nothing, ROUNDING)
+        constraints, weights = self._constraints(node), np.zeros(len(self._nothing))
+        return _inside(Program(constraints, table, weights, constraints.rhs, ROUNDING), point)
+
     def miss(self, point: Floats, node: Node, errors: Any) -> float:
-        constraints = next(piece for piece in self._pieces if piece.node.path == node.path)
-        if (program := self._with_theta_fixed(constraints, point)) is None:
+        if (program := self._with_theta_fixed(self._constraints(node), point)) is None:
             return math.inf
         at = program.at(point)
         return at._replace(arithmetic=at.arithmetic + np.abs(at.slopes) @ (errors + 0 * point)).miss

@@ -9,7 +9,6 @@ from lbtool.model.compiled import EQUAL, ROOT, CompiledModel
 from lbtool.model.experiments import SUM_TO_ONE
 from lbtool.model.tape import Tape
 from lbtool.numerics import Floats
-from lbtool.separation.branching.nodes import Node
 from lbtool.tolerances import MOST_ROUNDING, ROUNDING
 
 
@@ -62,18 +61,6 @@ def _violations(model: CompiledModel, theta: Floats, block: int) -> Iterator[tup
                 yield excess / (allowed or 1), f"constraint `{curve.name}` is off by {excess:.3g}"
 
 
-def _involved(model: CompiledModel, frontier: list[Node]) -> list[str]:
-    """The constraints that the proofs of emptiness use."""
-    names = []
-    for node in frontier[:200]:
-        if node.empty:
-            used = node.rows[node.last.of_rows != 0]
-            names += [model.rows.names[i] for i in used]
-        else:
-            names += [curve.name for curve in model.curves]
-    return names
-
-
 def evident_cause(model: CompiledModel, theta: Floats) -> str | None:
     """What θ violates among the constraints that speak of θ alone."""
     spans = model.scales(theta).spans
@@ -97,10 +84,10 @@ def evident_cause(model: CompiledModel, theta: Floats) -> str | None:
 
 
 def why_outside(
-    model: CompiledModel, theta: Floats, nearest: Floats | None, frontier: list[Node]
+    model: CompiledModel, theta: Floats, nearest: Floats | None, blamed: list[str]
 ) -> str:
     if (cause := evident_cause(model, theta)) is None:
-        involved = _listed(_involved(model, frontier)) or "the bounds"
+        involved = _listed(blamed) or "the bounds"
         cause = f"no values of the latent variables meet {involved}"
     if nearest is None:
         return f"theta is outside the structure: {cause}."
@@ -112,8 +99,8 @@ def why_outside(
     )
 
 
-def why_empty(model: CompiledModel, frontier: list[Node]) -> str:
-    involved = _listed(_involved(model, frontier)) or "the constraints"
+def why_empty(model: CompiledModel, blamed: list[str]) -> str:
+    involved = _listed(blamed) or "the constraints"
     signature = model.signature
     family = f"the {signature.family.name}" if signature.families.are_alike else "each"
     return (

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,23 @@ from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Rewarded
+from lbtool.separation.branching.lifting import CurveLifting, Lifting
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.branching.search import Interrupted, Search
-from lbtool.separation.kernel.columns import SPAN, column_table, set_weights
+from lbtool.separation.kernel.columns import SPAN, column_table
 from lbtool.separation.kernel.pool import Pool, load_kernel
+
+# How many pieces a message draws its constraints from.
+_MOST_BLAMED = 200
+
+
+class _Unsolved(SolverError):
+    """The kernel failed on a piece."""
 
 
 @dataclass
 class LastProjection:
-    """The branching tree of a linear Θ, or the last point in each piece of a curved one."""
+    """The branching tree of Θ, and the last point in each piece where local solves found it."""
 
     frontier: list[Node] = field(default_factory=list)
     points: dict[int, Floats] = field(default_factory=dict)
@@ -40,18 +49,40 @@ class Membership:
         self.curved = CurvedSet(self.brancher)
         self._latents = np.clip(0.0, model.lower, model.upper)[self._count :]
 
+    @cached_property
+    def lifting(self) -> Lifting:
+        """It leaves the curves out unless they are all convex."""
+        model = self._model
+        is_lifted = model.curves and model.has_convex_pieces
+        return CurveLifting(model) if is_lifted else Lifting(self.brancher)
+
     def _search(
-        self, table: Floats, frontier: list[Node], deadline: Deadline, pool: Pool | None = None
+        self,
+        table: Floats,
+        frontier: list[Node],
+        deadline: Deadline,
+        weights: Floats | None = None,
+        more: Pool | None = None,
     ) -> tuple[Floats, Node] | None:
-        search = Search(self.brancher, pool or self.brancher.pool, table)
+        """The frontier is the lifted model's, and the piece the model's own."""
+        brancher = self.lifting.brancher
+        pool = brancher.pool if more is None else brancher.pool.extended(more)
+        search = Search(brancher, *self.lifting.at(pool, table))
         search.deadline = deadline
+        if weights is not None:
+            search.weigh(weights)
         try:
             piece = search.best(frontier, math.inf)
         except Interrupted as cause:
             raise SolverError(f"theta was not placed in the structure: {cause}.") from None
-        if piece is None and search.failures:
-            raise SolverError("the model is too badly scaled to search; rescale its variables.")
-        return None if piece is None else (search.point(piece), piece)
+        if search.failures and (piece is None or self._model.curves):
+            raise _Unsolved("the model is too badly scaled to search; rescale its variables.")
+        if piece is None:
+            return None
+        point = search.point(piece)[: len(self._model.names)]
+        if brancher is not self.brancher or piece.path != piece.piece_path:
+            piece = self.brancher.descend(self.brancher.root(), piece.piece_path)
+        return point, piece
 
     def _without_dust(self, point: Floats, table: Floats) -> Floats:
         """A projection on the origin keeps the rounding of the means, which alone is not in Θ."""
@@ -65,11 +96,19 @@ class Membership:
         return column_table(self._model, centre, ~everything, everything, rounding)
 
     def _witness(self, centre: Floats, deadline: Deadline) -> tuple[Floats, Node] | None:
-        if self._model.curves:
-            return self.curved.witness(centre)
+        if self._model.has_convex_pieces:
+            with self._or_locally():
+                return self._searched_witness(centre, deadline)
+        return self.curved.witness(centre)
+
+    def _or_locally(self) -> suppress:
+        """Where curves only just touch, the kernel gives up, and local solves take over."""
+        return suppress(*[_Unsolved] * bool(self._model.curves))
+
+    def _searched_witness(self, centre: Floats, deadline: Deadline) -> tuple[Floats, Node] | None:
         for rounding in tol.PLACING:
             table = self._pinned_table(centre, rounding)
-            if found := self._search(table, [self.brancher.root()], deadline):
+            if found := self._search(table, [self.lifting.brancher.root()], deadline):
                 found[0][: self._count] = centre[: self._count]
                 return found
         return None
@@ -83,11 +122,21 @@ class Membership:
             self._require_determined(instance, deadline)
             return instance
         # θ is outside, whether or not the details of the message can be worked out.
-        nearest, blamed = None, [self.brancher.root()]
+        nearest, blamed = None, [self.lifting.brancher.root()]
         with suppress(SizeError, SolverError):
             self._search(self._pinned_table(centre, tol.MOST_ROUNDING), blamed, deadline)
             nearest = self.nearest(theta, np.ones(len(theta)), LastProjection(), False, deadline)[0]
-        raise OutsideError(why_outside(self._model, theta, nearest, blamed))
+        raise OutsideError(why_outside(self._model, theta, nearest, self._involved(blamed)))
+
+    def _involved(self, frontier: list[Node]) -> list[str]:
+        """The constraints that the proofs of emptiness use."""
+        rows, names = self.lifting.brancher.model.rows, []
+        for node in frontier[:_MOST_BLAMED]:
+            if node.empty:
+                names += [rows.names[i] for i in node.rows[node.last.of_rows != 0]]
+            else:
+                names += [curve.name for curve in self._model.curves]
+        return names
 
     def _rounding(self, point: Floats, piece: Node, scales: Scales, errors: Any = 0.0) -> float:
         """θ's relative error, by how far it misses its piece beyond these errors of its columns."""
@@ -147,6 +196,14 @@ class Membership:
         instance = Instance.at(model.signature, theta, rewarded, rounding, point, piece.path)
         return instance.with_errors(errors, typed, span) if digits.any() else instance
 
+    @cached_property
+    def _is_only_searched(self) -> bool:
+        """Whether the pieces are too many to list, and branching can stand in for that."""
+        try:
+            return not self.curved.cover
+        except SizeError:
+            return self._model.has_convex_pieces and not self._model.rewards.trees
+
     def _require_determined(self, instance: Instance, deadline: Deadline) -> None:
         """Look for other latent values at this θ that give other rewards."""
         model, point = self._model, instance.point
@@ -158,7 +215,7 @@ class Membership:
         _, noise, spans, _ = self._rewarded(point, scales, instance.rounding)
         scale = max(np.max(spans) / scales.size, instance.gaps.max()) or 1.0
         for sign in (1.0, -1.0):
-            if not model.is_linear:
+            if not (model.is_linear or self._is_only_searched):
                 room = max(tol.CURVED_UNDETERMINED * scale, np.max(noise)) * mix.sum()
                 other = self.curved.other_rewards(point, sign * mix, room, instance.rounding)
             else:
@@ -179,8 +236,8 @@ class Membership:
         row = (self._model.rewards.matrix.T @ mix)[None]
         lower = Pool.dense(row, row @ instance.point - room, np.array([AT_MOST]))
         table = self._pinned_table(instance.point, instance.rounding)
-        frontier = [self.brancher.root(np.arange(1))]
-        found = self._search(table, frontier, deadline, self.brancher.pool.extended(lower))
+        frontier = [self.lifting.brancher.root(np.arange(1))]
+        found = self._search(table, frontier, deadline, more=lower)
         return found and found[0]
 
     def nearest(
@@ -194,21 +251,37 @@ class Membership:
     ) -> tuple[Floats, Node]:
         """The point of Θ of greatest likelihood, with its latent values, and its piece."""
         load_kernel()
-        model, nothing = self._model, np.zeros(self._count, bool)
+        model, families = self._model, self._model.signature.families
         centre = np.concatenate([means, self._latents])
         counts = counts / (counts.max() or 1.0)
-        last.frontier = last.frontier or [self.brancher.root()]
+        # Where a mean was split suits one centre only.
+        if not (last.frontier and families.are_convex):
+            last.frontier = [self.lifting.brancher.root()]
+        is_searched = families.are_convex if model.curves else families.have_envelopes
         # If every point of Θ has likelihood zero, any of them is as good as another.
         for weights in (counts, 0 * counts):
-            if model.curves or not model.signature.families.are_convex:
+            found, is_settled = None, False
+            if is_searched and model.has_convex_pieces:
+                with self._or_locally():
+                    found = self._searched_nearest(centre, weights, last.frontier, prove, deadline)
+                    is_settled = True
+            if not is_settled:
                 found = self.curved.nearest(centre, weights, prove, last.points, following)
-            else:
-                table = column_table(model, centre, sampled(weights), nothing, tol.ROUNDING)
-                set_weights(table, model.signature.families, weights)
-                # A search stops once the value is right, and a second one settles the point.
-                for _ in range(1 + prove):
-                    found = self._search(table, last.frontier, deadline)
-                found = found and (self._without_dust(found[0], table), found[1])
             if found is not None:
                 return found
-        raise ModelError(why_empty(model, last.frontier))
+        raise ModelError(why_empty(model, self._involved(last.frontier)))
+
+    def _searched_nearest(
+        self, centre: Floats, weights: Floats, frontier: list[Node], prove: bool, deadline: Deadline
+    ) -> tuple[Floats, Node] | None:
+        nothing = np.zeros(self._count, bool)
+        table = column_table(self._model, centre, sampled(weights), nothing, tol.ROUNDING)
+        # A search stops once the value is right, and a second one settles the point.
+        for _ in range(1 + prove):
+            found = self._search(table, frontier, deadline, weights)
+        if found is None:
+            return None
+        point, piece = self._without_dust(found[0], table), found[1]
+        if self._model.curves and (point := self.curved.settled(point, piece)) is None:
+            raise _Unsolved("the projection misses a curve.")
+        return point, piece

@@ -148,6 +148,10 @@ class CompiledModel:
         return not self.curves and not self.rewards.trees
 
     @cached_property
+    def has_convex_pieces(self) -> bool:
+        return all(curve.convex for curve in self.curves)
+
+    @cached_property
     def block_rows(self) -> list[Ints]:
         count = 1 + sum(len(choice.options) for choice in self.choices)
         order = np.argsort(self.rows.block, kind="stable")

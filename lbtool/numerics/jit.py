@@ -33,9 +33,10 @@ def in_place(function: Function) -> Function:
     return inner(function, _nrt=False)
 
 
-def summing(function: Function) -> Function:
-    """As `in_place`, for a sum that may be reordered so as to use vector instructions."""
-    return inner(function, _nrt=False, fastmath={"reassoc"})
+def inlined(function: Function) -> Function:
+    """For a large inner function with one caller. numba optimises each function again within its
+    callers, so a level fewer saves seconds of compiling."""
+    return inner(function, inline="always")
 
 
 def _uses(function: FunctionType) -> dict[str, Any]:

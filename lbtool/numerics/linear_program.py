@@ -52,6 +52,12 @@ class LinearProgram:
         entries = len(where), starts, rows, columns[rows, where]
         self._highs.addCols(len(costs), costs, zeros, zeros + math.inf, *entries)
 
+    def change(self, costs: Floats, lower: Floats) -> None:
+        """Set every cost, and every row's lower limit; the rows then have no upper one."""
+        columns, rows = np.arange(len(costs), dtype=np.int32), np.arange(len(lower), dtype=np.int32)
+        self._highs.changeColsCost(len(costs), columns, costs)
+        self._highs.changeRowsBounds(len(rows), rows, lower, np.full(len(rows), math.inf))
+
     def delete_columns(self, columns: Ints) -> None:
         self._highs.deleteCols(len(columns), columns.astype(np.int32))
 

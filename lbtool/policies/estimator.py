@@ -84,7 +84,7 @@ class Estimator:
             solver = self._at_own_variances()
         elif is_centred and not route.is_general and route.knows(self.question):
             return solver.posed(problem), 0.0
-        if route is not (general := solver.declaration.general):
+        if route is not (general := solver.declaration.quickest):
             problem = Problem(general, general.place(problem.instance.theta), solver.warm)
         return _centred(solver.posed(problem), evidence.centre), evidence.misfit
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -20,8 +20,9 @@ from lbtool.tolerances import ARITHMETIC, CLEAR_LEVEL, HARMLESS_TIE, MOST_ROUNDI
 
 # A win must be some hundred times the rounding for the checker to accept it.
 _BELOW_GAPS = 1e3
-# ("choice", disjunction, option), ("at most", column, k) or ("at least", column, k).
-Decision = tuple[str, int, int]
+# ("choice", disjunction, option), ("at most", column, k) or ("at least", column, k). A leaf of a
+# proof may also have ("below", column, value) or ("above", column, value), which split a mean.
+Decision = tuple[str, int, Any]
 Path = tuple[Decision, ...]
 
 

@@ -13,8 +13,12 @@ _CAVEATS = {
         "SCIP's bounds as they are recorded. The lower end is proved in full."
     ),
     "closed form": (
-        "The upper end rests on the closed form, since the divergence is not convex and so "
-        "has no multipliers. The lower end is proved in full."
+        "The upper end rests on the closed form, since the divergence is not convex and "
+        "multipliers did not bound it. The lower end is proved in full."
+    ),
+    "dynamic programme": (
+        "The upper end rests on lbtool's dynamic programme for modes on a path, since a proof by "
+        "branching is too long. The lower end is proved in full."
     ),
 }
 _OF_OPTIMAL = (

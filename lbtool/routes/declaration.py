@@ -24,6 +24,7 @@ from lbtool.routes.closed_forms.linear import Linear
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.routes.combinatorial import GeneratingRoute, MatroidRoute
 from lbtool.routes.general import ConvexRoute, General, GlobalRoute, LinearRoute
+from lbtool.routes.modes import ModesRoute
 from lbtool.routes.route import Route, first_to_accept
 from lbtool.separation.arms.linear import ArmSearch
 from lbtool.solving.bracket import Bracket
@@ -121,6 +122,11 @@ class Declaration:
         return first_to_accept(GENERAL_ROUTES, self.model)
 
     @cached_property
+    def quickest(self) -> General:
+        """The general route, with a quicker search if the model has one."""
+        return first_to_accept([ModesRoute], self.model) or self.general
+
+    @cached_property
     def all_arms(self) -> Mask:
         """Those that the constraints allow, in the order of their items."""
         feasible = cast(Combinatorial, self.choice).feasible
@@ -172,5 +178,5 @@ class Declaration:
             raise OutsideError(f"theta is outside the structure: {cause}.") from None
 
     def evidence(self, route: Route, instance: Instance, bracket: Bracket) -> dict[str, Any]:
-        gather = self.general.evidence if route.is_general else self.general.closed_form_evidence
+        gather = route.evidence if isinstance(route, General) else self.general.closed_form_evidence
         return gather(instance, bracket) | ({"caveat": self.caveat} if self.caveat else {})

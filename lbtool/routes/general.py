@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from lbtool.errors import SolverError
+from lbtool.errors import SizeError, SolverError
 from lbtool.geometry.membership import Membership
 from lbtool.model.compiled import CompiledModel
 from lbtool.model.conditioning import free_moves
@@ -17,8 +18,9 @@ from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
 from lbtool.routes.route import Route, require
-from lbtool.separation.branching.polyhedral import Forest, PolyhedralOracle
+from lbtool.separation.branching.trees import Forest, TreeOracle
 from lbtool.separation.nonlinear.cells import Cells, NonlinearOracle
+from lbtool.separation.nonlinear.fallback import WithFallback
 from lbtool.separation.nonlinear.following import followed
 from lbtool.separation.oracle import Effort, Leaf, Oracle, Query, Scouting, Separation
 from lbtool.solving.bracket import Bracket
@@ -31,7 +33,10 @@ from lbtool.solving.confirmation import (
 from lbtool.solving.evidence import evidence
 from lbtool.solving.relaxation import Relaxation
 from lbtool.solving.warm_start import WarmStart
-from lbtool.tolerances import EXACT_RTOL, GLOBAL_RTOL, SHARP_RTOL
+from lbtool.tolerances import GLOBAL_RTOL, SHARP_RTOL
+
+# The numbers that the trees of an optional proof may hold. They take a few seconds to grow.
+_PROOF_ROOM = 10_000_000
 
 
 class General(Route):
@@ -81,20 +86,36 @@ class General(Route):
         instance = replace(self.place(given.theta), question=given.question, claim=claim)
         if ((instance.deficits == 0) != (given.deficits == 0)).any():
             raise SolverError("two arms are so nearly tied that no certificate can be made.")
-        oracle, rivals = self._rows_oracle(instance), instance.regions.rivals.tolist()
-        leaves: Sequence[Leaf] = []
-        if bracket.upper < math.inf and self.signature.families.are_convex:
-            weights = instance.weights(bracket.rates)
-            leaves = oracle.separate(weights, 1 - SHARP_RTOL, UNLIMITED).leaves
-        elif bracket.upper < math.inf:
-            leaves = [Leaf(y, (), False, np.empty(0), (), "closed form", 1.0) for y in rivals]
-        theta = instance.theta
+        oracle, theta = self._rows_oracle(instance), instance.theta
+        word = "" if self.signature.families.are_convex else "closed form"
+        leaves = self.leaves_or_word(instance, bracket, word)
         binding = [(oracle.placed(c.rival, c.parameter(theta)), w) for c, w in bracket.binding]
         bracket = replace(bracket, binding=binding, leaves=leaves, proved=1.0)
         return evidence(model_record(self.model), instance, bracket, oracle.way_in)
 
-    def _rows_oracle(self, instance: Instance) -> PolyhedralOracle:
-        return PolyhedralOracle(Forest(self.brancher, instance.regions), instance, Query(self.rtol))
+    def leaves_or_word(self, instance: Instance, bracket: Bracket, word: str) -> Sequence[Leaf]:
+        """A proof of the upper end by branching. If that grows too long, the `word` stands for it."""
+        if bracket.upper == math.inf:
+            return []
+        if self.signature.families.have_envelopes:
+            oracle = self._rows_oracle(instance)
+            if word:
+                oracle.search.room = _PROOF_ROOM
+            proof = oracle.separate(instance.weights(bracket.rates), 1 - SHARP_RTOL, UNLIMITED)
+            if not (word and (proof.obstacle or oracle.search.failures)):
+                return proof.leaves
+        rivals = instance.regions.rivals.tolist()
+        return [Leaf(y, (), False, np.empty(0), (), word, 1.0) for y in rivals]
+
+    def _forest(self, instance: Instance) -> Forest:
+        return Forest(self.membership.lifting, instance.regions)
+
+    def _rows_oracle(self, instance: Instance) -> TreeOracle:
+        return TreeOracle(self._forest(instance), instance, Query(SHARP_RTOL))
+
+    def _cells(self, instance: Instance, warm: WarmStart) -> Cells:
+        start = partial(Cells, self.brancher, self.membership.curved.cover, instance.regions)
+        return warm.search((Cells, instance.regions.key), start)
 
 
 class LinearRoute(General):
@@ -105,12 +126,15 @@ class LinearRoute(General):
     @classmethod
     def accept(cls, model: CompiledModel) -> Route:
         require(model.is_linear, "a constraint or a reward is not linear")
-        require(model.signature.families.are_convex, "the divergence is not convex")
+        require(model.signature.families.have_envelopes, "the divergence has no simple envelope")
         return cls(model)
 
     def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
-        forest = warm.search(instance.regions, lambda: Forest(self.brancher, instance.regions))
-        return PolyhedralOracle(forest, instance, query)
+        return self._trees(instance, query, warm)
+
+    def _trees(self, instance: Instance, query: Query, warm: WarmStart) -> TreeOracle:
+        forest = warm.search(instance.regions.key, partial(self._forest, instance))
+        return TreeOracle(forest, instance, query)
 
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
         if not (cuts := [cut for cut, _ in bracket.binding]):
@@ -144,10 +168,6 @@ class GlobalRoute(General):
     def accept(cls, model: CompiledModel) -> Route:
         return cls(model)
 
-    def _cells(self, instance: Instance, warm: WarmStart) -> Cells:
-        start = partial(Cells, self.brancher, self.membership.curved.cover, instance.regions)
-        return warm.search(instance.regions, start)
-
     def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
         return NonlinearOracle(self._cells(instance, warm), instance, query)
 
@@ -162,15 +182,33 @@ class GlobalRoute(General):
         )
 
 
-class ConvexRoute(GlobalRoute):
-    """Each piece is convex, so that multipliers on tangents bound it."""
+class ConvexRoute(LinearRoute):
+    """The same with convex quadratic constraints, which multipliers on tangents bound.
 
-    name, rtol = "convex", EXACT_RTOL
-    has_local_optima = False
+    The kernel does not judge a piece whose curves only just touch. Local solves and SCIP then take
+    over, as on the global route.
+    """
+
+    name = "convex"
 
     @classmethod
     def accept(cls, model: CompiledModel) -> Route:
         require(not model.rewards.trees, "a reward is not linear")
-        require(all(c.convex for c in model.curves), "a constraint is not a convex quadratic")
+        require(model.has_convex_pieces, "a constraint is not a convex quadratic")
         require(model.signature.families.are_convex, "the divergence is not convex")
         return cls(model)
+
+    def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
+        def by_cells() -> Oracle | None:
+            with suppress(SizeError):
+                return NonlinearOracle(self._cells(instance, warm), instance, query)
+            return None
+
+        return WithFallback(self._trees(instance, query, warm), by_cells)
+
+    def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
+        cuts = [cut for cut, _ in bracket.binding]
+        is_own = all(cut.inside is None for cut in cuts)
+        if cuts and is_own and not any(leaf.authority for leaf in bracket.leaves):
+            return super().confirmed(instance, bracket)
+        return IndependentCheck(partial(self.evidence, instance)).confirmed(bracket)

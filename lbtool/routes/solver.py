@@ -69,7 +69,7 @@ class Solver:
             if shape and declaration.blueprint is not None:
                 # Its refusals speak of the structure, where the model's would name its rows.
                 shape.place(theta)
-            general = declaration.general
+            general = declaration.quickest if method == "auto" else declaration.general
             return self.posed(Problem(general, general.place(theta, deadline), self.warm))
         except (SizeError, SolverError):
             declaration.require_plausible(theta)
@@ -87,7 +87,7 @@ class Solver:
             instance := (shape.estimate if prove else shape.quick_estimate)(means, counts)
         ):
             return Problem(shape, instance, self.warm)
-        general = self.declaration.general
+        general = self.declaration.quickest
         point, piece = general.membership.nearest(
             means, counts, self.warm.projection, prove, following=following
         )

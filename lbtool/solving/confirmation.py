@@ -11,11 +11,13 @@ import numpy as np
 from lbtool import checker
 from lbtool.errors import CertificateError, SolverError
 from lbtool.model.compiled import EQUAL, CompiledModel
+from lbtool.model.tape import Tape
 from lbtool.numerics import Mask
 from lbtool.questions.instance import Instance
+from lbtool.questions.regions import LEVEL
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket
-from lbtool.tolerances import CONFIRMED_MISS
+from lbtool.tolerances import ARITHMETIC, CONFIRMED_MISS
 
 _NOT_CONFUSING = "a parameter that the search found is not confusing"
 # A gap is clear of that room at this many times the noise of the rewards.
@@ -34,7 +36,7 @@ def without_unconfirmed(bracket: Bracket, confirmed: Mask, cause: str = _NOT_CON
 def confirmed_in_rows(
     model: CompiledModel, instance: Instance, cuts: Sequence[Alternative]
 ) -> Mask:
-    """Which λ of a linear model are pinned, lie in their piece of Θ, and let their rival win."""
+    """Which λ, of a model with linear rewards, are pinned, lie in their piece of Θ, and let their rival win."""
     points, rows, count = np.array([cut.point for cut in cuts]), model.rows, model.parameter_count
     scales = model.scales(instance.point)
     reach = (np.abs(points - instance.point) / scales.units).max(axis=1, keepdims=True)
@@ -49,6 +51,11 @@ def confirmed_in_rows(
     excess = (rows.matrix @ points.T).T - rows.rhs
     excess = np.where(rows.sense == EQUAL, np.abs(excess), excess)
     confirmed &= ((excess <= (rows.sizes @ room.T).T) | ~holds[:, rows.block]).all(axis=1)
+    if model.curves:
+        tape, blocks = Tape([c.tree for c in model.curves]), [c.block for c in model.curves]
+        for k, (values, slopes, sizes) in enumerate(map(tape, points)):
+            is_met = values <= np.abs(slopes) @ room[k] + 100 * ARITHMETIC * sizes
+            confirmed[k] &= is_met[holds[k, blocks]].all()
     confirmed &= ((points >= model.lower - room) & (points <= model.upper + room)).all(axis=1)
     confirmed &= (np.abs(points - points.round()) <= room)[:, model.integer].all(axis=1)
     stays = np.abs(points[:, :count] - instance.theta) <= room[:, :count]
@@ -69,6 +76,8 @@ def needs_the_checker(model: CompiledModel, instance: Instance, bracket: Bracket
     rivals = [cut.rival for cut, _ in bracket.binding]
     noise = noise[regions.winners[rivals]] + noise[regions.beaten[rivals]].max(axis=1)
     is_close = instance.deficits[rivals] < _CLEAR_GAP * noise
+    # A curve can seem to reach a level by rounding alone.
+    is_close |= (regions.winners[rivals] == LEVEL) & bool(model.curves)
     return bracket.value == math.inf or bool(is_close.any())
 
 

@@ -15,16 +15,16 @@ from lbtool.solving.bracket import Bracket
 from lbtool.tolerances import ROUNDING
 
 
-def _towards_inside(cut: Alternative) -> Floats:
-    """On a curved piece, λ either wins outright or comes with a point that does."""
-    return 0 * cut.point if cut.inside is None else cut.inside - cut.point
+def _nowhere(cut: Alternative) -> Floats:
+    """The λ of a local solve wins outright, unless it comes with a point that does."""
+    return 0 * cut.point
 
 
 def evidence(
     structure: dict[str, Any],
     instance: Instance,
     bracket: Bracket,
-    direction: Callable[[Alternative], Floats] = _towards_inside,
+    direction: Callable[[Alternative], Floats] = _nowhere,
 ) -> dict[str, Any]:
     """The record that the checker reads."""
     record = {
@@ -42,7 +42,7 @@ def evidence(
                 "weight": weight,
                 "point": cut.point,
                 "path": cut.path,
-                "direction": direction(cut),
+                "direction": direction(cut) if cut.inside is None else cut.inside - cut.point,
             }
             for cut, weight in bracket.binding
         ],

@@ -12,7 +12,9 @@ from lbtool.questions.instance import Instance
 from lbtool.separation.oracle import Alternative, Oracle, Query, Separation
 from lbtool.solving.bracket import Bracket, Status
 from lbtool.solving.columns import Columns
+from lbtool.solving.faint import is_mostly_faint
 from lbtool.solving.master import Master
+from lbtool.solving.steadying import Steadying
 from lbtool.tolerances import ACCUMULATED
 
 Trail = Sequence[Alternative]
@@ -35,7 +37,7 @@ def exchange(
     so does a good `guess` of the rates."""
     instance, rtol, deadline = columns.instance, query.rtol, query.deadline
     master.restart(instance.costs, rtol)
-    bracket, idle = Bracket.trivial(instance), 0
+    bracket, idle, steadying = Bracket.trivial(instance), 0, Steadying(rtol)
     rates = first_guess(instance) if guess is None else guess
     weights = instance.weights(rates)
     separation = _retraced(oracle, trail) or oracle.separate(weights, math.inf, deadline)
@@ -51,7 +53,8 @@ def exchange(
         is_stuck = not separation.found and np.array_equal(rates, master.rates)
         if separation.obstacle or is_stuck or idle > _PATIENCE:
             return bracket.ended(Status.STALLED, separation.obstacle or _ROUNDING)
-        rates = master.rates
+        width, costs = bracket.upper - bracket.value, columns.costs(master.rates)
+        rates = steadying.rates(master.rates, costs, width, bool(separation.found))
         separation = oracle.separate(columns.weights(rates), 1 - rtol / 4, deadline)
 
 
@@ -77,8 +80,11 @@ def _raised(
     """Give the master the most violated cuts, and take its value as the lower end."""
     instance = columns.instance
     batch = 20 + min(2 * len(instance.theta), 400)
-    cuts = sorted(found, key=lambda cut: cut.information)[:batch]
-    information = columns.information(cuts, master)
+    found = sorted(found, key=lambda cut: cut.information)
+    information = columns.information(cuts := found[:batch], master)
+    # Cuts that each bear on a few arms do not stand in for each other, and cost the master little.
+    if len(found) > batch < len(instance.theta) and is_mostly_faint(information):
+        information = columns.information(cuts := found[: (batch := len(instance.theta))], master)
     if not (is_seen := information.any(axis=1)).all():
         unseen = [(cuts[is_seen.argmin()], math.inf)]
         return replace(Bracket.trivial(instance), value=math.inf, binding=unseen)

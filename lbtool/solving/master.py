@@ -14,6 +14,7 @@ from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import Deadline
 from lbtool.numerics.linear_program import LinearProgram
 from lbtool.separation.oracle import Alternative
+from lbtool.solving.faint import by_strong_entries, is_mostly_faint
 from lbtool.tolerances import ACCUMULATED, LP_DUST, LP_NOTHING, LP_TIE_BREAK, LP_TIGHT
 
 # The limits of the rows are sent in a unit that the largest may outgrow by this factor.
@@ -35,6 +36,8 @@ class Master:
         # A slight preference for earlier arms breaks ties the same way, whatever the basis was.
         self._prices = 1 - min(LP_TIE_BREAK, rtol / 100) * np.arange(count, 0, -1) / count
         self._program.restart(self._prices)
+        # Whether HiGHS holds the LP. It is not sent while its strong entries are enough.
+        self._is_sent = True
         # With nothing pinned, cuts often differ only on arms that need no rate, which get dust.
         self._nothing = LP_NOTHING if count < len(costs) else LP_DUST * rtol
 
@@ -50,10 +53,11 @@ class Master:
         self._rows = np.concatenate([self._rows, rows])
         self._limits = np.concatenate([self._limits, limits])
         self.cuts += compress(cuts, finite)
-        self._program.add_rows(rows, limits / self._unit)
         if limits.max() > _OUTGROWN * self._unit:
-            self._unit = limits.max()
-            self._resend()
+            self._unit, self._is_sent = limits.max(), False
+        self._is_sent = self._is_sent and not is_mostly_faint(rows)
+        if self._is_sent:
+            self._program.add_rows(rows, limits / self._unit)
 
     def add_arms(self, arms: Ints, costs: Floats, information: Floats) -> None:
         """`information` has a row for each cut so far, and a column for each of these arms."""
@@ -62,7 +66,8 @@ class Master:
         self.arms, self._costs = np.append(self.arms, arms), np.append(self._costs, costs)
         self._prices = np.append(self._prices, np.ones(len(arms)))
         self.rates = np.pad(self.rates, (0, max(arms.max() + 1 - len(self.rates), 0)))
-        self._program.add_columns(np.ones(len(arms)), columns)
+        if self._is_sent:
+            self._program.add_columns(np.ones(len(arms)), columns)
 
     def drop_idle_arms(self, first: int) -> None:
         """Of the arms from `first` on, forget those that the dual weights charge least."""
@@ -71,22 +76,30 @@ class Master:
             charges = (self.weights / self._limits) @ self._rows
             kept = charges >= min(np.sort(charges[added])[-first], 1 - _NEARLY_CHARGED)
             kept |= ~added | (self.rates[self.arms] > 0)
-            self._program.delete_columns(np.flatnonzero(~kept))
+            if self._is_sent:
+                self._program.delete_columns(np.flatnonzero(~kept))
             self._rows, self._prices = self._rows[:, kept], self._prices[kept]
             self.arms, self._costs = self.arms[kept], self._costs[kept]
 
-    def _resend(self) -> None:
-        self._program.restart(self._prices)
-        self._program.add_rows(self._rows, self._limits / self._unit)
+    def _solution(self, deadline: Deadline) -> tuple[Floats, Floats]:
+        """A run that fails from the last basis is made again from none."""
+        program, limits = self._program, self._limits / self._unit
+        if self._is_sent and (program.run(deadline) or deadline.passed):
+            return program.solution()
+        is_faint = not self._is_sent and is_mostly_faint(self._rows)
+        if is_faint and (solution := by_strong_entries(self._prices, self._rows, limits, deadline)):
+            return solution
+        program.restart(self._prices)
+        program.add_rows(self._rows, limits)
+        self._is_sent = True
+        program.run(deadline)
+        return program.solution()
 
     def solve(self, deadline: Deadline) -> None:
         """Set `rates`, which meet every cut, and `weights`, whose sum `value` is at most C."""
         if not self.cuts:
             return
-        if not self._program.run(deadline) and not deadline.passed:
-            self._resend()
-            self._program.run(deadline)
-        spent, duals = (np.fmax(part, 0.0) for part in self._program.solution())
+        spent, duals = (np.fmax(part, 0.0) for part in self._solution(deadline))
         spent *= self._unit
         if len(spent) != len(self.arms) or len(duals) != len(self._limits):
             spent, duals = np.zeros(len(self.arms)), np.zeros(len(self._limits))
@@ -113,7 +126,8 @@ class Master:
             slack = self._rows @ (self.rates[self.arms] * self._costs) / self._limits
             tightest = slack <= max(np.partition(slack, keep)[keep], 1 + LP_TIGHT)
             kept = tightest | (self.weights > 0)
-            self._program.delete_rows(np.flatnonzero(~kept))
+            if self._is_sent:
+                self._program.delete_rows(np.flatnonzero(~kept))
             self._rows, self._limits = self._rows[kept], self._limits[kept]
             self.weights = self.weights[kept]
             self.cuts = list(compress(self.cuts, kept))

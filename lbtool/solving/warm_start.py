@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from lbtool.geometry.membership import LastProjection
-from lbtool.questions.regions import Regions
 from lbtool.solving.exchange import Trail
 from lbtool.solving.master import Master
 
@@ -32,8 +31,8 @@ class WarmStart:
         """Only kept since a new HiGHS is slow to make: each solve restarts it."""
         return Master()
 
-    def search(self, regions: Regions, start: Callable[[], Memory]) -> Memory:
-        memory = self.searches[regions.key] = self.searches.pop(regions.key, None) or start()
+    def search(self, key: Hashable, start: Callable[[], Memory]) -> Memory:
+        memory = self.searches[key] = self.searches.pop(key, None) or start()
         if len(self.searches) > _REMEMBERED:
             del self.searches[next(iter(self.searches))]
         return memory

@@ -15,6 +15,7 @@ from lbtool.model.compiled import BELOW
 from lbtool.separation.kernel.columns import column_table, set_weights
 from lbtool.separation.kernel.duality import ABOVE, EMPTY, SOLVED
 from lbtool.separation.kernel.pool import Iterate, Pool
+from lbtool.separation.kernel.solve import UNTESTED
 
 DIVERGENCES = {
     "gaussian": lambda mean, z: cp.square(z - mean) / 2,
@@ -46,7 +47,7 @@ def solve(family, matrix, limit, theta, weights, cutoff=math.inf, strict=()):
     set_weights(table, model.signature.families, weights)
     box, last = np.array([model.lower, model.upper]), Iterate.zero(width, height)
     solver = Pool.dense(matrix, limit, sense).solver(table)
-    answer = solver(np.arange(height), box, last.step, last.multipliers, cutoff, False, False)
+    answer = solver(np.arange(height), box, last.step, last.multipliers, cutoff, UNTESTED)
     return *answer, theta + last.step
 
 

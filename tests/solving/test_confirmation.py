@@ -11,7 +11,7 @@ from oracles import lai_robbins
 from lbtool import catalog
 from lbtool.routes.closed_forms.finite import FiniteOracle
 from lbtool.routes.closed_forms.linear import LinearOracle
-from lbtool.separation.branching.polyhedral import PolyhedralOracle
+from lbtool.separation.branching.trees import TreeOracle
 from lbtool.separation.nonlinear.cells import NonlinearOracle
 
 
@@ -61,7 +61,7 @@ def test_a_parameter_of_the_linear_route_that_is_not_confusing(column, monkeypat
         point[column] += 1e-4 if column == 3 else -1e-4
         return cut._replace(point=point)
 
-    mend(monkeypatch, PolyhedralOracle, "_alternative", change)
+    mend(monkeypatch, TreeOracle, "_alternative", change)
     bound = case.structure().lower_bound(case.theta)
     assert_withdrawn(bound, "lower", case.C)
     bound.certificate.check()

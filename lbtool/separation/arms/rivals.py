@@ -10,6 +10,7 @@ from lbtool.separation.arms.known import KnownArms
 from lbtool.separation.kernel.columns import CENTRE
 from lbtool.separation.kernel.duality import EMPTY, FAILED, SOLVED
 from lbtool.separation.kernel.pool import Iterate, Pool
+from lbtool.separation.kernel.solve import STRICT, UNTESTED
 from lbtool.separation.oracle import Alternative
 
 
@@ -51,7 +52,8 @@ class Rival:
             return False
         solve, last = self._pool.solver(table.take(self._columns, axis=1)), self._last
         state = self._all, self._box, last.step, last.multipliers
-        self.outcome, self.bound, self.value = solve(*state, cutoff, self._is_tested, False)
+        known = STRICT if self._is_tested else UNTESTED
+        self.outcome, self.bound, self.value = solve(*state, cutoff, known)
         self._is_tested |= self.outcome == SOLVED
         return self.outcome == SOLVED and self.value < cutoff
 

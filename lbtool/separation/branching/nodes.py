@@ -36,6 +36,11 @@ class Node:
     completion: Node | None = None
 
     @property
+    def piece_path(self) -> Path:
+        """The decisions that speak of the model, without those that split a mean."""
+        return tuple(decision for decision in self.path if decision[0] not in ("below", "above"))
+
+    @property
     def size(self) -> int:
         """About how many numbers it holds."""
         return 2 * len(self.last.multipliers) + len(self.last.step) + 100
@@ -48,6 +53,7 @@ def _nearest_options(
     entries: Floats,
     rhs: Floats,
     sense: Ints,
+    squares: Floats,
     block: Ints,
     options: Ints,
     units: Floats,
@@ -64,6 +70,9 @@ def _nearest_options(
             for e in range(starts[i], starts[i + 1]):
                 excess += entries[e] * point[columns[e]]
                 size += abs(entries[e]) * units[columns[e]]
+                if e < len(squares):
+                    excess += squares[e] * step[columns[e]] * step[columns[e]]
+                    size += squares[e] * abs(step[columns[e]]) * units[columns[e]]
             excess = abs(excess) if sense[i] == EQUAL else excess
             worst[block[i]] = max(worst[block[i]], excess / size)
     nearest, misses = np.zeros(len(options), np.int64), np.zeros(len(options))
@@ -108,7 +117,7 @@ class Brancher:
                 undecided.extend(self.model.block_choices[block])
             else:
                 box = box.copy() if box is node.box else box
-                box[int(kind == "at most"), index] = value
+                box[int(kind in ("at most", "below")), index] = value
         chosen = np.concatenate(rows)
         last = node.last.with_rows(len(chosen) - len(node.rows))
         return Node(node.path + decisions, chosen, box, tuple(undecided), last, node.bound)
@@ -119,9 +128,9 @@ class Brancher:
     def is_piece(self, node: Node) -> bool:
         return not node.undecided and not (len(self._integers) and len(self.loose_integers(node)))
 
-    def _nearest(self, node: Node, point: Floats, units: Floats) -> tuple[Ints, Floats]:
+    def _nearest(self, pool: Pool, node: Node, point: Floats, units: Floats) -> tuple[Ints, Floats]:
         block = self.model.rows.block
-        return _nearest_options(*self.pool, block, self._options, units, point, node.last.step)
+        return _nearest_options(*pool, block, self._options, units, point, node.last.step)
 
     def _options_of(self, choice: int) -> list[Decision]:
         return [("choice", choice, k) for k in range(len(self.model.choices[choice].options))]
@@ -130,10 +139,12 @@ class Brancher:
         split = int(max(min(math.floor(value), node.box[1, column] - 1), node.box[0, column]))
         return [("at most", column, split), ("at least", column, split + 1)]
 
-    def violated(self, node: Node, point: Floats, units: Floats) -> list[Decision] | None:
+    def violated(
+        self, pool: Pool, node: Node, point: Floats, units: Floats
+    ) -> list[Decision] | None:
         """How to settle the disjunction or integer that the point violates most."""
         if node.undecided:
-            misses = self._nearest(node, point, units)[1]
+            misses = self._nearest(pool, node, point, units)[1]
             choice = max(node.undecided, key=misses.tolist().__getitem__)
             if misses[choice]:
                 return self._options_of(choice)
@@ -144,9 +155,9 @@ class Brancher:
                 return self._halves(node, column, point[column])
         return None
 
-    def completed(self, node: Node, point: Floats, units: Floats) -> Node:
+    def completed(self, pool: Pool, node: Node, point: Floats, units: Floats) -> Node:
         """The piece under the node that lies nearest the point."""
-        nearest = self._nearest(node, point, units)[0].tolist()
+        nearest = self._nearest(pool, node, point, units)[0].tolist()
         decisions: list[Decision] = []
         waiting = list(node.undecided)
         for choice in waiting:

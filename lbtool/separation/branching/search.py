@@ -1,4 +1,4 @@
-"""Best-first branch and bound over the pieces of a linear Θ, with a tree that is kept."""
+"""Best-first branch and bound over the convex pieces of Θ, with a tree that is kept."""
 
 import heapq
 import math
@@ -8,11 +8,13 @@ import numpy as np
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED
+from lbtool.separation.branching.envelopes import Envelopes
 from lbtool.separation.branching.nodes import Brancher, Node
-from lbtool.separation.kernel.columns import CENTRE, UNIT
+from lbtool.separation.kernel.columns import CENTRE, UNIT, set_weights
 from lbtool.separation.kernel.duality import ABOVE, EMPTY, FAILED, SOLVED
 from lbtool.separation.kernel.near_rows import is_tall, solve_on_near_rows
 from lbtool.separation.kernel.pool import Iterate, Pool
+from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAS_EMPTY
 from lbtool.tolerances import PRUNING
 
 # The numbers that the trees of one search may hold, about 1.2 GB, and their depth.
@@ -55,14 +57,25 @@ class _Starts:
 class Search:
     """Solves nodes at one θ. What another search found of a node's feasibility is tested again.
 
-    `held` is the size of the trees that it goes on from.
+    `held` is the size of the trees that it goes on from, and `room` the most that they may reach.
+    An envelope is refined until it is within the share `accuracy` of the information.
     """
 
     def __init__(self, brancher: Brancher, pool: Pool, table: Floats, held: int = 0) -> None:
         self.brancher, self.pool, self.table = brancher, pool, table
         self._solve, self._mark = pool.solver(table), object()
         self.deadline, self.failures, self._held = UNLIMITED, 0, held
-        self._starts = _Starts(table[UNIT])
+        self._starts, self.room, self.accuracy = _Starts(table[UNIT]), _CAPACITY, PRUNING
+        self._envelopes: Envelopes | None = None
+
+    def weigh(self, weights: Floats) -> None:
+        """Until this is called, the weights are those of the table."""
+        families = self.brancher.model.signature.families
+        own = set_weights(self.table, families, weights)
+        if not families.are_convex and families.have_envelopes:
+            self._envelopes = self._envelopes or Envelopes(self.pool, self.table, families)
+            self._envelopes.weigh(own)
+            self._solve = self._envelopes.solve
 
     def point(self, node: Node) -> Floats:
         point = self.table[CENTRE] + node.last.step
@@ -77,8 +90,9 @@ class Search:
             own = None if node.path or node.empty else self._starts.prepare(node.last)
             if is_tall(len(node.rows), len(node.last.step)):
                 solve = partial(solve_on_near_rows, solve, self.pool, self.table)
+        known = WAS_EMPTY if node.empty else STRICT if tested else UNTESTED
         state = node.rows, node.box, node.last.step, node.last.multipliers
-        outcome, node.bound, node.value = solve(*state, cutoff, tested, node.empty)
+        outcome, node.bound, node.value = solve(*state, cutoff, known)
         node.empty = outcome == EMPTY
         if outcome in (SOLVED, EMPTY):
             node.tested_by = self._mark
@@ -102,7 +116,7 @@ class Search:
                 continue
             piece, split = self._examine(node)
             if piece is not None and piece.value < cutoff:
-                best, cutoff = piece, piece.value * (1 - PRUNING)
+                best, cutoff = piece, piece.value * (1 - self.accuracy)
             if split is not None:
                 self._split(queue, frontier, position, split, cutoff)
         return best
@@ -118,28 +132,34 @@ class Search:
             heapq.heappush(queue, (node.bound, -len(node.path), position, node))
 
     def _examine(self, node: Node) -> tuple[Node | None, list | None]:
-        """The piece that attains the node's bound, or else the decisions to split it on."""
-        brancher = self.brancher
+        """The best piece seen under the node, and where to split it unless that attains its bound."""
+        brancher, pool, units = self.brancher, self.pool, self.table[UNIT]
         if brancher.is_piece(node):
-            return node, None
+            return node, self._envelope_split(node)
         point = self.point(node)
         if node.value == math.inf:
             return None, next(brancher.any_split(node, point))
-        if (split := brancher.violated(node, point, self.table[UNIT])) is not None:
+        if split := brancher.violated(pool, node, point, units) or self._envelope_split(node):
             return None, split
-        piece = brancher.completed(node, point, self.table[UNIT])
+        piece = brancher.completed(pool, node, point, units)
         if self.solve(piece, math.inf) != SOLVED:
             return None, brancher.binding_split(node, piece, point)
         if piece.value <= node.value * (1 + PRUNING):
             return piece, None
         return piece, brancher.binding_split(node, piece, point)
 
+    def _envelope_split(self, node: Node) -> list | None:
+        least = self.accuracy * node.value
+        if self._envelopes is None or node.value - node.bound <= least:
+            return None
+        return self._envelopes.split(node.box, node.last.step, least)
+
     def _split(
         self, queue: list, frontier: list[Node], position: int, split: list, cutoff: float
     ) -> None:
         node = frontier[position]
         self._held += (len(split) - 1) * node.size
-        if self._held > _CAPACITY or len(node.path) > _DEEPEST:
+        if self._held > self.room or len(node.path) > _DEEPEST:
             raise Interrupted("the branching tree outgrew the memory limit")
         first, *others = (self.brancher.descend(node, (decision,)) for decision in split)
         positions = [position, *range(len(frontier), len(frontier) + len(others))]

@@ -256,7 +256,7 @@ def nearest_point(
             weight, size = split(rows, f, scale, i, norm)
             step, is_dependent = math.inf, not size > ROW_DEPENDENT * (1.0 + weight)
             if not is_dependent:
-                step = max(sign * (row_times(rows, i, x) - limit[i]), 0.0) / norm / size**2
+                step = max(sign * (row_times(rows, i, x) - limit[i]), 0.0) / norm / (size * size)
             elif duals[i] == 0.0 and _is_implied(rows, f, limit, i, norm, sign):
                 has_implied = True
                 break

@@ -11,7 +11,7 @@ import numpy as np
 
 from lbtool.model.compiled import EQUAL
 from lbtool.numerics import Floats, Ints
-from lbtool.numerics.jit import compiled, machine_code
+from lbtool.numerics.jit import compiled
 from lbtool.separation.kernel.columns import (
     CENTRE,
     FACTOR,
@@ -22,7 +22,7 @@ from lbtool.separation.kernel.columns import (
     UNIT,
     WEIGHT,
 )
-from lbtool.separation.kernel.newton import solve_piece
+from lbtool.separation.kernel.solve import WAS_EMPTY, solve_piece
 
 
 @compiled
@@ -32,6 +32,7 @@ def _widened(
     entries: Floats,
     rhs: Floats,
     sense: Ints,
+    squares: Floats,
     table: Floats,
     chosen: Ints,
     box: Floats,
@@ -52,6 +53,7 @@ def _widened(
     new_box, new_step = np.empty((2, width + extra)), np.zeros(width + extra)
     first_row, filled = 2 * (width + extra), 0
     new_multipliers = np.zeros(first_row + own + extra)
+    new_squares = np.zeros(capacity if len(squares) else 0)
 
     for j in range(width):
         for fact in range(FACTOR):
@@ -62,6 +64,8 @@ def _widened(
     for k in range(own):
         for e in range(starts[chosen[k]], starts[chosen[k] + 1]):
             new_columns[filled], new_entries[filled] = columns[e], entries[e]
+            if e < len(squares):
+                new_squares[filled] = squares[e]
             filled += 1
         new_starts[k + 1], new_rhs[k], new_sense[k] = filled, rhs[chosen[k]], sense[chosen[k]]
         new_multipliers[first_row + k] = multipliers[2 * width + k]
@@ -83,16 +87,15 @@ def _widened(
         new_table[LOW, y] = new_box[0, y] = -math.inf
         new_table[HIGH, y] = new_box[1, y] = math.inf
         new_multipliers[first_row + own + k] = 0.0 if was_empty else new_step[y]
-    pool = new_starts, new_columns, new_entries, new_rhs, new_sense
+    pool = new_starts, new_columns, new_entries, new_rhs, new_sense, new_squares
     return pool, (new_table, np.arange(own + extra), new_box), new_step, new_multipliers
 
 
 def solve_coupled_piece(*arguments: Any) -> tuple[int, float, float]:
     """As `solve_piece`."""
-    step, multipliers, cutoff, strict, was_empty = arguments[-5:]
-    pool, piece, wide_step, wide_multipliers = machine_code(_widened)(*arguments[:-3], was_empty)
-    state = wide_step, wide_multipliers, cutoff, strict, was_empty
-    result = machine_code(solve_piece)(*pool, *piece, *state)
+    step, multipliers, cutoff, known = arguments[-4:]
+    pool, piece, wide_step, wide_multipliers = _widened(*arguments[:-2], known == WAS_EMPTY)
+    result = solve_piece(*pool, *piece, wide_step, wide_multipliers, cutoff, known)
     bounds, first_row = 2 * len(step), 2 * len(wide_step)
     step[:], multipliers[:bounds] = wide_step[: len(step)], wide_multipliers[:bounds]
     multipliers[bounds:] = wide_multipliers[first_row:][: len(multipliers) - bounds]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lbtool.families.registry import derivatives, step_at, term
 from lbtool.numerics import Floats
-from lbtool.numerics.jit import compiled, in_place, inner
+from lbtool.numerics.jit import in_place, inner
 from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
 from lbtool.separation.kernel.columns import CENTRE, KIND, LOW, PINNED, UNIT, WEIGHT
 from lbtool.separation.kernel.factors import new_factors
@@ -104,7 +104,7 @@ def proves_empty(piece: Piece, table: Floats, duals: Floats) -> bool:
     return value > 0.5 * noise or (strict and value >= -noise)
 
 
-@compiled
+@inner
 def way_in(piece: Piece, table: Floats, x: Floats, duals: Floats, direction: Floats) -> int:
     """Look for a direction from x that keeps the tight rows and leaves the strict ones.
 

@@ -14,6 +14,7 @@ from lbtool.numerics.jit import compiled
 from lbtool.separation.kernel.columns import CENTRE, NOISE, UNIT
 from lbtool.separation.kernel.duality import FAILED, SOLVED
 from lbtool.separation.kernel.pool import Pool
+from lbtool.separation.kernel.solve import UNTESTED, WAS_EMPTY
 from lbtool.tolerances import ACCUMULATED, CLEAR_OF_NOISE, ROW_NEAR
 
 # Below this many rows, in all and for each column, the further solves cost more than they save.
@@ -29,12 +30,13 @@ def _take_near(
     entries: Floats,
     rhs: Floats,
     sense: Ints,
+    squares: Floats,
     table: Floats,
     chosen: Ints,
     step: Floats,
     taken: Mask,
 ) -> bool:
-    """Mark the rows that have no clear slack at the step, and say whether any is new."""
+    """Mark the curves and the rows with no clear slack at the step, and say if any is new."""
     reach, point, doubt = 0.0, np.empty(len(step)), np.empty(len(step))
     for j in range(len(step)):
         reach = max(reach, abs(step[j]) / table[UNIT, j])
@@ -47,6 +49,8 @@ def _take_near(
         i, highest = chosen[k], 0.0
         for e in range(starts[i], starts[i + 1]):
             highest += entries[e] * point[columns[e]] + abs(entries[e]) * doubt[columns[e]]
+            if e < len(squares) and squares[e] > 0.0:
+                highest = np.inf
         if not taken[k] and (sense[i] == EQUAL or not highest < rhs[i]):
             taken[k] = is_new = True
     return is_new
@@ -65,8 +69,7 @@ def solve_on_near_rows(
     step: Floats,
     multipliers: Floats,
     cutoff: float,
-    strict: bool,
-    was_empty: bool,
+    known: int,
 ) -> tuple[int, float, float]:
     """As `solve`, which is the pool's solver for this table."""
     of_bounds, of_rows = np.split(multipliers, [2 * len(step)])
@@ -76,11 +79,11 @@ def solve_on_near_rows(
     for _ in range(_MOST_SOLVES):
         near = np.flatnonzero(taken)
         theirs = np.concatenate([of_bounds, of_rows[near]])
-        result = solve(chosen[near], box, step, theirs, cutoff, strict, was_empty)
+        result = solve(chosen[near], box, step, theirs, cutoff, known)
         of_bounds[:], of_rows[near] = np.split(theirs, [len(of_bounds)])
-        was_empty = False
+        known = UNTESTED if known == WAS_EMPTY else known
         if result[0] == FAILED:
             break
         if result[0] != SOLVED or not _take_near(*pool, table, chosen, step, taken):
             return result
-    return solve(chosen, box, step, multipliers, cutoff, strict, False)
+    return solve(chosen, box, step, multipliers, cutoff, known)

@@ -10,7 +10,7 @@ import numpy as np
 
 from lbtool.model.compiled import BELOW, EQUAL
 from lbtool.numerics import Floats, Ints, Mask
-from lbtool.numerics.jit import compiled, in_place
+from lbtool.numerics.jit import in_place, inner
 from lbtool.separation.kernel.columns import (
     CENTRE,
     FREE,
@@ -46,13 +46,23 @@ def bound_rows(column: int) -> tuple[int, int]:
     return 2 * column, 2 * column + 1
 
 
-@compiled
+@in_place
+def is_curved(starts: Ints, columns: Ints, squares: Floats, fixed: Mask, row: int) -> bool:
+    """Whether a row of the pool has the square of a column that can move."""
+    for e in range(starts[row], min(starts[row + 1], len(squares))):
+        if squares[e] > 0.0 and not fixed[columns[e]]:
+            return True
+    return False
+
+
+@inner
 def gather(
     starts: Ints,
     columns: Ints,
     entries: Floats,
     rhs: Floats,
     sense: Ints,
+    squares: Floats,
     table: Floats,
     chosen: Ints,
     box: Floats,
@@ -105,6 +115,10 @@ def gather(
             else:
                 rest += entry * base[j]
                 noise += abs(entry) * table[NOISE, j]
+            if e < len(squares):
+                away = base[j] - table[CENTRE, j]
+                rest += squares[e] * away * away
+                noise += ARITHMETIC * squares[e] * away * away
             if not fixed[j]:
                 rows.columns[filled], rows.entries[filled] = j, entry * table[UNIT, j]
                 size += abs(rows.entries[filled])
@@ -114,7 +128,8 @@ def gather(
                 steepest_held = max(steepest_held, abs(entry))
         # If all that can move has coefficients that are rounding, scaling would make a row of them.
         is_rounding = steepest <= ROUNDING_COEFFICIENT * steepest_held
-        if is_rounding and size <= ROUNDING_COEFFICIENT * held and sense[source] != BELOW:
+        is_rounding = is_rounding and size <= ROUNDING_COEFFICIENT * held and sense[source] != BELOW
+        if is_rounding and not is_curved(starts, columns, squares, fixed, source):
             filled, size = first, 0.0
         sizes[i] = size if size > 0.0 else 1.0
         for e in range(first, filled):

@@ -38,6 +38,13 @@ def clear(x: Floats) -> None:
 
 
 @in_place
+def assign(x: Floats, values: Floats) -> None:
+    """A slice would do the same, and take numba seconds to compile."""
+    for j in range(len(x)):
+        x[j] = values[j]
+
+
+@in_place
 def row_times(rows: Polyhedron, i: int, x: Floats) -> float:
     result = 0.0
     for e in range(rows.starts[i], rows.starts[i + 1]):
@@ -50,5 +57,6 @@ def row_norm(rows: Polyhedron, i: int, scale: Floats) -> float:
     """The length of a row whose columns are scaled, or 1 if it has none."""
     square = 0.0
     for e in range(rows.starts[i], rows.starts[i + 1]):
-        square += (rows.entries[e] * scale[rows.columns[e]]) ** 2
+        entry = rows.entries[e] * scale[rows.columns[e]]
+        square += entry * entry
     return math.sqrt(square) if square > 0.0 else 1.0

@@ -18,7 +18,8 @@ from lbtool.numerics import Floats, Ints
 from lbtool.numerics.jit import machine_code
 from lbtool.separation.kernel.columns import FACTOR
 from lbtool.separation.kernel.coupled import solve_coupled_piece
-from lbtool.separation.kernel.newton import solve_piece
+from lbtool.separation.kernel.duality import SOLVED
+from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAY_IN, solve_piece
 
 # Reading the kernel from the disk takes less than this, so a longer wait is for compiling it.
 _LOADING_SECONDS = 4.0
@@ -46,13 +47,18 @@ class Iterate:
 
 
 class Pool(NamedTuple):
-    """Rows in CSR form, from which each node takes its own."""
+    """Rows in CSR form, from which each node takes its own.
+
+    An entry's row also has its place in `squares` times the square of its column's step from the
+    centre. The entries past the end of `squares` have none.
+    """
 
     starts: Ints
     columns: Ints
     entries: Floats
     rhs: Floats
     sense: Ints
+    squares: Floats = np.empty(0)
 
     @classmethod
     def of(cls, model: CompiledModel) -> Pool:
@@ -67,6 +73,7 @@ class Pool(NamedTuple):
         return cls(np.arange(height + 1) * width, columns, matrix.ravel(), rhs, sense)
 
     def extended(self, other: Pool) -> Pool:
+        """With more rows, which must be linear."""
         more = other._replace(starts=self.starts[-1] + other.starts[1:])
         return Pool._make(map(np.concatenate, zip(self, more, strict=True)))
 
@@ -83,7 +90,17 @@ class Pool(NamedTuple):
         self, table: Floats, rows: Ints, box: Floats, last: Iterate, strict: bool = False
     ) -> Any:
         """One piece, with no cutoff. It starts from `last`, and overwrites that."""
-        return self.solver(table)(rows, box, last.step, last.multipliers, math.inf, strict, False)
+        known = STRICT if strict else UNTESTED
+        return self.solver(table)(rows, box, last.step, last.multipliers, math.inf, known)
+
+    def way_in(self, table: Floats, rows: Ints, box: Floats, step: Floats) -> Floats | None:
+        """A direction from the step that keeps the tight rows and leaves the strict ones.
+
+        In a piece with curves it ends at a point that is inside them too.
+        """
+        last = Iterate(step.copy(), Iterate.zero(len(step), len(rows)).multipliers)
+        outcome = solve_piece(*self, table, rows, box, last.step, last.multipliers, 0.0, WAY_IN)[0]
+        return last.step if outcome == SOLVED else None
 
 
 @cache

@@ -10,9 +10,7 @@ from scipy.linalg import pinv
 
 from lbtool.numerics import Floats
 from lbtool.separation.kernel.columns import CENTRE, HIGH, LOW, NOISE, UNIT
-from lbtool.separation.kernel.duality import SOLVED, way_in
-from lbtool.separation.kernel.piece import gather
-from lbtool.separation.kernel.pool import Iterate, Pool
+from lbtool.separation.kernel.pool import Pool
 from lbtool.separation.nonlinear.program import Program
 from lbtool.tolerances import AT_AN_END, LARGEST_CORRECTION, SINGULAR, WIN_SAFETY
 
@@ -56,10 +54,8 @@ def way_to_win(program: Program) -> Floats | None:
     if not (is_inside and np.isfinite(normals := residuals.gradients[is_tight]).all()):
         return None
     pool = Pool.dense(normals, normals @ centre, constraints.sense[is_tight])
-    piece = gather(*pool, table, np.arange(len(normals)), constraints.node.box)
-    start, direction = Iterate.zero(len(centre), len(normals)), np.zeros(len(centre))
-    outcome = way_in(piece, table, start.step, start.multipliers, direction)
-    return direction * table[UNIT] if outcome == SOLVED and direction.any() else None
+    direction = pool.way_in(table, np.arange(len(normals)), constraints.node.box, 0 * centre)
+    return direction if direction is not None and direction.any() else None
 
 
 def _open_ends(program: Program) -> np.ndarray:
