@@ -143,6 +143,8 @@ WEIGHT_FLOOR, LATENT_PULL = 1e-6, 1e-8
 VANISHING_WEIGHT = 1e-100
 # Stands in for a curvature that is not positive, to keep Newton's step finite.
 LEAST_CURVATURE = 1e-3
+# A step of fewer units than this is what cancellation leaves of none. θ's noise is far larger.
+STEP_DUST = 1e-22
 # A piece is solved once its bound is this close to its value, and its rows hold to this share of
 # the move.
 PIECE_GAP = 1e-10

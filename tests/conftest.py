@@ -4,6 +4,8 @@ from hypothesis.internal.conjecture import providers
 
 # The tests already run one process to a core, and the matrices are small.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# So much work repays compiling, and a second process would only take a core from the other tests.
+os.environ.setdefault("LBTOOL_COMPILE_AT_ONCE", "1")
 os.environ.setdefault("MPLBACKEND", "agg")
 
 # Hypothesis mixes the numbers in the project's imported source files into its draws. Those would

@@ -19,16 +19,20 @@ from lbtool.model.digits import typing_errors
 from lbtool.model.scales import Scales
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED, Deadline
+from lbtool.numerics.jit import is_compiled
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Rewarded
 from lbtool.separation.branching.lifting import CurveLifting, Lifting
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.branching.search import Interrupted, Search
 from lbtool.separation.kernel.columns import SPAN, column_table
-from lbtool.separation.kernel.pool import Pool, load_kernel
+from lbtool.separation.kernel.pool import Pool
+from lbtool.separation.kernel.solve import solve_piece
 
 # How many pieces a message draws its constraints from.
 _MOST_BLAMED = 200
+# This many times the usual grace is enough to compile the kernel, if placing θ needs that.
+_UNCOMPILED_GRACE = 20
 
 
 class _Unsolved(SolverError):
@@ -114,9 +118,9 @@ class Membership:
         return None
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
-        # Compiling the kernel must not use up the time to place θ.
-        load_kernel()
-        centre, deadline = np.concatenate([theta, self._latents]), deadline.with_grace()
+        # The want of machine code must not be the reason why θ is refused.
+        deadline = deadline.with_grace(1 if is_compiled(solve_piece) else _UNCOMPILED_GRACE)
+        centre = np.concatenate([theta, self._latents])
         if found := self._witness(centre, deadline):
             instance = self.instance(*found)
             self._require_determined(instance, deadline)
@@ -250,7 +254,6 @@ class Membership:
         following: Following | None = None,
     ) -> tuple[Floats, Node]:
         """The point of Θ of greatest likelihood, with its latent values, and its piece."""
-        load_kernel()
         model, families = self._model, self._model.signature.families
         centre = np.concatenate([means, self._latents])
         counts = counts / (counts.max() or 1.0)

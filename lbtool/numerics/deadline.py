@@ -22,9 +22,9 @@ class Deadline:
     def passed(self) -> bool:
         return self.remaining <= 0
 
-    def with_grace(self) -> Deadline:
+    def with_grace(self, times: float = 1) -> Deadline:
         """A step without which there is nothing to return gets a few seconds in any case."""
-        return Deadline(max(self.remaining, _GRACE))
+        return Deadline(max(self.remaining, times * _GRACE))
 
 
 UNLIMITED = Deadline()

@@ -7,7 +7,7 @@ import numpy as np
 
 from lbtool.families.registry import divergence, draw, index_range, posterior
 from lbtool.numerics import Floats, Ints
-from lbtool.numerics.jit import compiled, in_place, inner
+from lbtool.numerics.jit import entrywise, in_place, inner
 from lbtool.tolerances import INDEX_ACCURACY
 
 RULES = ("kl_ucb", "thompson", "linear_thompson", "glm_ucb", "literal")
@@ -56,6 +56,16 @@ def confidence_limit(kind: int, mean: float, level: float, dispersion: float, up
         else:
             far = middle
     return near
+
+
+@in_place
+def _least_played_unseen(counts: Floats, pulls: Ints) -> int:
+    """Or -1, if every arm has a sample."""
+    best = -1
+    for x in range(len(counts)):
+        if counts[x] == 0 and (best < 0 or pulls[x] < pulls[best]):
+            best = x
+    return best
 
 
 @inner
@@ -173,7 +183,7 @@ def _inverse_cholesky(gram: Floats) -> Floats:
     return inverse
 
 
-@compiled
+@entrywise
 def play(
     rule: int,
     settings: Floats,
@@ -190,20 +200,17 @@ def play(
     rng: Any,
 ) -> tuple[int, int]:
     """Play `rounds` rounds under θ, in place. With `rounds` 0, only give the next arm and phase."""
-    played, counts, sums, believed = (
-        pulls.sum(),
-        tally.counted,
-        tally.counted_sums,
-        tally.dispersions,
-    )
-    arm, phase = 0, -1
+    counts, sums, believed = tally.counted, tally.counted_sums, tally.dispersions
+    played, arm, phase = 0, 0, -1
+    for plays in pulls:
+        played += plays
     for t in range(played + 1, played + max(rounds, 1) + 1):
         if rule == LITERAL:
             arm, phase = _literal(kinds, believed, pulls, counts, sums, phases, t, settings)
         elif rule in (LINEAR_THOMPSON, GLM_UCB):
             arm = _linear(rule, features, gram, moment, t, settings, rng)
-        elif counts.min() == 0:
-            arm = int(np.argmin(np.where(counts == 0, pulls, t)))
+        elif (unseen := _least_played_unseen(counts, pulls)) >= 0:
+            arm = unseen
         elif rule == KL_UCB:
             arm = _kl_ucb(kinds, believed, counts, sums, t)
         else:

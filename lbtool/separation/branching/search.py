@@ -8,19 +8,21 @@ import numpy as np
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED
+from lbtool.numerics.jit import Overdue, is_compiled, until
 from lbtool.separation.branching.envelopes import Envelopes
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.kernel.columns import CENTRE, UNIT, set_weights
 from lbtool.separation.kernel.duality import ABOVE, EMPTY, FAILED, SOLVED
 from lbtool.separation.kernel.near_rows import is_tall, solve_on_near_rows
 from lbtool.separation.kernel.pool import Iterate, Pool
-from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAS_EMPTY
+from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAS_EMPTY, solve_piece
 from lbtool.tolerances import PRUNING
 
 # The numbers that the trees of one search may hold, about 1.2 GB, and their depth.
 _CAPACITY, _DEEPEST = 150_000_000, 5000
 # With fewer rows than this, choosing where a root starts takes longer than a poor start does.
 _MANY_ROWS = 64
+_TOO_LATE = "the time limit was reached"
 
 
 class Interrupted(Exception):
@@ -106,6 +108,15 @@ class Search:
         `frontier` covers the set searched. It is refined in place, and each of its nodes is left
         with a proved bound.
         """
+        if is_compiled(solve_piece):
+            return self._best(frontier, cutoff)
+        try:
+            with until(self.deadline):
+                return self._best(frontier, cutoff)
+        except Overdue:
+            raise Interrupted(_TOO_LATE) from None
+
+    def _best(self, frontier: list[Node], cutoff: float) -> Node | None:
         queue: list[tuple[float, int, int, Node]] = []
         for position in range(len(frontier)):
             self._enqueue(queue, frontier, position, cutoff)
@@ -123,7 +134,7 @@ class Search:
 
     def _enqueue(self, queue: list, frontier: list[Node], position: int, cutoff: float) -> None:
         if self.deadline.passed:
-            raise Interrupted("the time limit was reached")
+            raise Interrupted(_TOO_LATE)
         node = frontier[position]
         outcome = self.solve(node, cutoff)
         if outcome == FAILED and self.brancher.is_piece(node):

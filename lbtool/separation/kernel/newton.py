@@ -94,14 +94,14 @@ def newton(
         if not advance(table, at, x):
             last = math.inf
             continue
-        floored = objective(table, weights, at)
+        value, floored = objective(table, weights, at)
         for _ in range(8):
             if floored <= last * (1 + ACCUMULATED):
                 break
             for j in range(width):
                 at[j] = 0.5 * (at[j] + before[j])
-            floored = objective(table, weights, at)
-        last, value = floored, objective(table, table[WEIGHT], at)
+            value, floored = objective(table, weights, at)
+        last = floored
         if not holds(piece, at):
             break
         if value == 0.0 or bound >= value * (1 - PIECE_GAP):

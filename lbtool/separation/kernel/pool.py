@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from threading import Timer
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +18,6 @@ from lbtool.separation.kernel.columns import FACTOR
 from lbtool.separation.kernel.coupled import solve_coupled_piece
 from lbtool.separation.kernel.duality import SOLVED
 from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAY_IN, solve_piece
-
-# Reading the kernel from the disk takes less than this, so a longer wait is for compiling it.
-_LOADING_SECONDS = 4.0
-_COMPILING = "lbtool: compiling the solver, once for this installation"
 
 
 @dataclass(slots=True, eq=False)
@@ -101,16 +95,3 @@ class Pool(NamedTuple):
         last = Iterate(step.copy(), Iterate.zero(len(step), len(rows)).multipliers)
         outcome = solve_piece(*self, table, rows, box, last.step, last.multipliers, 0.0, WAY_IN)[0]
         return last.step if outcome == SOLVED else None
-
-
-@cache
-def load_kernel() -> None:
-    """Compile the kernel, or read it from the disk, by solving a piece with no columns."""
-    notice = Timer(_LOADING_SECONDS, print, [_COMPILING], {"file": sys.stderr})
-    if sys.stderr and sys.stderr.isatty():
-        notice.start()
-    none, table = np.empty(0, np.int64), np.empty((FACTOR, 0))
-    try:
-        Pool.dense(table[:0], table[0], none).solve(table, none, table[:2], Iterate.zero(0, 0))
-    finally:
-        notice.cancel()

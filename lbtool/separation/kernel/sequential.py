@@ -11,7 +11,6 @@ import numpy as np
 from lbtool.numerics import Floats
 from lbtool.numerics.jit import inlined
 from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
-from lbtool.separation.kernel.columns import WEIGHT
 from lbtool.separation.kernel.curves import FORCE, STRETCH, Curves, add_curvature, touch
 from lbtool.separation.kernel.duality import ABOVE, FAILED, SOLVED, dual_bound, proves_empty
 from lbtool.separation.kernel.factors import Factors
@@ -131,10 +130,10 @@ def sequential(
             continue
         if not holds(piece, at):
             break
-        value = objective(table, table[WEIGHT], at)
+        value, floored = objective(table, weights, at)
         if value == 0.0 or bound >= value * (1 - PIECE_GAP):
             return SOLVED, bound, value
-        is_slow = decrement <= least_decrement(value, objective(table, weights, at), pull, reach)
+        is_slow = decrement <= least_decrement(value, floored, pull, reach)
         if refining or (is_slow and not is_leaving_an_end(table, before, at)):
             refining += 1
         has_settled = refining > 2 and bound > 0.0 and abs(bound - last_bound) <= REFINED * bound

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from lbtool.numerics import Floats, Ints
-from lbtool.numerics.jit import compiled, in_place, inlined, inner
+from lbtool.numerics.jit import entrywise, in_place, inlined, inner
 from lbtool.separation.kernel.columns import CENTRE, FREE, KIND, UNIT
 from lbtool.separation.kernel.curves import Curves, gather_curves, step_inside, touch
 from lbtool.separation.kernel.duality import (
@@ -92,7 +92,7 @@ def _curved(
     return FAILED, 0.0, math.inf
 
 
-@compiled
+@entrywise
 def solve_piece(
     starts: Ints,
     columns: Ints,

@@ -18,6 +18,7 @@ from lbtool.tolerances import (
     NEWTON_VALUE,
     PIECE_GAP,
     ROUNDING,
+    STEP_DUST,
     WEIGHT_FLOOR,
 )
 
@@ -47,13 +48,14 @@ def floored_weights(table: Floats, fixed: Mask, stiffness: float) -> tuple[Float
 
 
 @in_place
-def objective(table: Floats, weights: Floats, x: Floats) -> float:
-    result = 0.0
+def objective(table: Floats, weights: Floats, x: Floats) -> tuple[float, float]:
+    """The information at x, and the same with the floor in these weights."""
+    value = floored = 0.0
     for j in range(len(x)):
         if weights[j] > 0.0 and x[j] != 0.0:
-            step = x[j] * table[UNIT, j]
-            result += weights[j] * term(table[KIND, j], table[CENTRE, j], step)
-    return result
+            paid = weights[j] * term(table[KIND, j], table[CENTRE, j], x[j] * table[UNIT, j])
+            value, floored = value + (paid if table[WEIGHT, j] > 0.0 else 0.0), floored + paid
+    return value, floored
 
 
 @in_place
@@ -101,11 +103,11 @@ def fit_model(
 @in_place
 def into_box(limit: Floats, at: Floats, scale: Floats, x: Floats) -> float:
     """Clear x of rounding, and return Newton's decrement for the step from `at` to it."""
-    reach, decrement = largest(x), 0.0
+    dust, decrement = max(ROUNDING * largest(x), STEP_DUST), 0.0
     for j in range(len(x)):
         lower, upper = bound_rows(j)
         inside = min(max(x[j], -limit[lower]), limit[upper])
-        x[j] = 0.0 if abs(x[j]) <= ROUNDING * reach else inside
+        x[j] = 0.0 if abs(x[j]) <= dust else inside
         move = (x[j] - at[j]) / scale[j]
         decrement += move * move
     return decrement
