@@ -153,6 +153,8 @@ PIECE_GAP = 1e-10
 NEWTON_VALUE, NEWTON_FLOOR, NEWTON_PULL = 1e-9, 1e-4, 1e-20
 # Refining the multipliers stops once the bound gains less than this share.
 REFINED = 1e-13
+# A multiplier that is worth less than this share of the value is none.
+MULTIPLIER_DUST = 1e-16
 # Multipliers cancel along a column if they leave less than this share of their sizes. Below the
 # second, no refining can do better.
 CANCELLED, FULLY_CANCELLED = 1e-12, 1e-15

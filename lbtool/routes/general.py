@@ -102,7 +102,7 @@ class General(Route):
             if word:
                 oracle.search.room = _PROOF_ROOM
             proof = oracle.separate(instance.weights(bracket.rates), 1 - SHARP_RTOL, UNLIMITED)
-            if not (word and (proof.obstacle or oracle.search.failures)):
+            if not word or proof.information >= 1 - 10 * SHARP_RTOL:
                 return proof.leaves
         rivals = instance.regions.rivals.tolist()
         return [Leaf(y, (), False, np.empty(0), (), word, 1.0) for y in rivals]

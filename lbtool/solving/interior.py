@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.separation.oracle import Query
 from lbtool.tolerances import INTERIOR_DUST, INTERIOR_SHARE
 
 _MOST_STEPS = 40
@@ -28,6 +29,30 @@ class Derivatives(NamedTuple):
     information: Floats
     gradients: Floats
     bend: Callable[[Floats], Floats]
+
+
+def cheapest_rates(
+    derivatives: Callable[[Floats], Derivatives], start: Floats, costs: Floats, query: Query
+) -> Floats:
+    """About the cheapest rates that give each rival information 1; at worst the start."""
+    if (costs == 1).all():
+        return interior_rates(derivatives, start, query.rtol, query.deadline)
+    arms = np.flatnonzero(costs)
+    prices, pairs = costs[arms], np.ix_(arms, arms)
+    products = np.outer(prices, prices)
+
+    def rates_of(spent: Floats) -> Floats:
+        rates = np.zeros(len(costs))
+        rates[arms] = spent / prices
+        return rates
+
+    def of_spending(spent: Floats) -> Derivatives:
+        information, gradients, bend = derivatives(rates_of(spent))
+        return Derivatives(
+            information, gradients[:, arms] / prices, lambda w: bend(w)[pairs] / products
+        )
+
+    return rates_of(interior_rates(of_spending, start[arms] * prices, query.rtol, query.deadline))
 
 
 def interior_rates(

@@ -88,7 +88,7 @@ def linear(features):
             np.sum,
             even,
             method="SLSQP",
-            bounds=[(1e-13, None)] * len(gaps),
+            bounds=[(1e-11, 1e3)] * len(gaps),
             constraints={"type": "ineq", "fun": lambda r: (information(r) - start.min()) / start},
             options={"ftol": 1e-14, "maxiter": 300},
         ).x

@@ -18,12 +18,14 @@ from lbtool.routes.closed_forms.differences import MOST_ARMS
 from lbtool.routes.closed_forms.recognition import require_own_rewards
 from lbtool.routes.closed_forms.shape import Shape, outside, tolerance
 from lbtool.routes.route import Route, require
-from lbtool.separation.oracle import Alternative, Oracle, Query, Separation
+from lbtool.separation.oracle import Alternative, Effort, Oracle, Query, Separation
 from lbtool.solving.interior import Derivatives
 from lbtool.solving.warm_start import WarmStart
 
 # At nearly optimal rates, the rivals within this share of the weakest may all bind.
 _TIED = 1e-4
+# With fewer arms the exchange method needs few rounds from any start, and ends at a vertex.
+_MANY_ARMS = 20
 
 
 def span(features: Floats) -> Floats:
@@ -94,6 +96,10 @@ class Linear(Shape):
 
     def knows(self, question: Question) -> bool:
         return True
+
+    def _guesses_regret(self, instance: Instance, query: Query) -> bool:
+        """A policy's solves go on from their last cuts, which is quicker still."""
+        return query.effort != Effort.QUICK and len(instance.gaps) >= _MANY_ARMS
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         shifted = self._misfit(theta - self.offset)

@@ -23,7 +23,7 @@ from lbtool.solving.bracket import Bracket
 from lbtool.solving.columns import Columns
 from lbtool.solving.confirmation import without_unconfirmed
 from lbtool.solving.exchange import exchange, first_guess
-from lbtool.solving.interior import interior_rates
+from lbtool.solving.interior import cheapest_rates
 from lbtool.solving.relaxation import Relaxation
 from lbtool.solving.warm_start import WarmStart
 from lbtool.tolerances import CONFIRMED_MISS, MOST_ROUNDING, ROUNDING
@@ -63,15 +63,19 @@ class Shape(Route):
         return Relaxation(rewards, families.ends, np.ones(count)).bracket(instance)
 
     def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
-        """A closed form that knows other questions has their derivatives too."""
+        """Under a question, or on request, the oracle's derivatives give the first rates."""
         arms, rivals = len(instance.gaps), len(instance.regions.rivals)
-        if instance.question == REGRET or arms**2 * (arms + rivals) > _MOST_INTERIOR_WORK:
+        is_guessed = instance.question != REGRET or self._guesses_regret(instance, query)
+        if not is_guessed or arms**2 * (arms + rivals) > _MOST_INTERIOR_WORK:
             return super().solve(instance, query, warm)
         oracle: Any = self.oracle(instance, query, warm)
         guess = first_guess(instance)
         if len(oracle.rivals):
-            guess = interior_rates(oracle.derivatives, guess, query.rtol, query.deadline)
+            guess = cheapest_rates(oracle.derivatives, guess, instance.costs, query)
         return exchange(Columns(instance), oracle, warm.master, query, guess=guess)
+
+    def _guesses_regret(self, instance: Instance, query: Query) -> bool:
+        return False
 
     @abstractmethod
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from lbtool.numerics import Floats
-from lbtool.numerics.jit import inlined
+from lbtool.numerics.jit import in_place, inlined
 from lbtool.separation.kernel.active_set import CONTRADICTION, FOUND, factorise, nearest_point
 from lbtool.separation.kernel.curves import FORCE, STRETCH, Curves, add_curvature, touch
 from lbtool.separation.kernel.duality import ABOVE, FAILED, SOLVED, dual_bound, proves_empty
@@ -35,6 +35,29 @@ _MOST_STEPS, _DOUBTING, _MOST_REFINING = 80, 10, 12
 _DECAY, _GROWTH = 0.1, 4.0
 # A column on which the curves are linear moves by at most this many units in a step.
 _FARTHEST = 100.0
+# In a proof of emptiness, a curve that holds and has less than this share of the force gets none.
+_FAINT = 1e-3
+
+
+@in_place
+def _reweigh(piece: Piece, curves: Curves, x: Floats, changes: Floats) -> None:
+    """Unless the weighted sum of the curves is positive at x, shift the forces to the missed ones.
+
+    Each has its own logarithmic change, which is halved when it turns round.
+    """
+    facts, total, strongest = curves.facts, 0.0, 0.0
+    for k in range(len(curves.rows)):
+        force, i = facts[FORCE, k] * facts[STRETCH, k], curves.rows[k]
+        total += force * (row_times(piece.rows, i, x) - piece.limit[i])
+        strongest = max(strongest, force)
+    for k in range(0 if total > 0.0 else len(curves.rows)):
+        is_missed = row_times(piece.rows, curves.rows[k], x) > piece.limit[curves.rows[k]]
+        changes[k] *= 1.0 if is_missed == (changes[k] > 0.0) else -0.5
+        force, least = (
+            facts[FORCE, k] * math.exp(changes[k]),
+            _FAINT * strongest / facts[STRETCH, k],
+        )
+        facts[FORCE, k] = force if force > least else 10 * least if is_missed else 0.0
 
 
 @inlined
@@ -43,16 +66,21 @@ def is_out_of_reach(
 ) -> bool:
     """Whether the tangents where the curves are lowest prove that no strict point meets them all.
 
-    If so, that point and the proof replace `at` and `duals`.
+    If so, that point and the proof replace `at` and `duals`. The curves are first weighed by those
+    multipliers, which grow towards such a proof if there is one.
     """
     width, rows, facts, count = len(at), piece.rows, curves.facts, len(curves.rows)
     origin, scale, x, added = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
-    limit, trial, change = np.empty(len(duals)), np.zeros(len(duals)), _GROWTH
+    limit, trial, changes = np.empty(len(duals)), np.zeros(len(duals)), np.ones(count)
     assign(limit, piece.limit)
     assign(x, at)
+    strongest = 0.0
+    for i in curves.rows:
+        limit[i], strongest = math.inf, max(strongest, duals[i])
     for k in range(count):
-        limit[curves.rows[k]], facts[FORCE, k] = math.inf, 1.0 / facts[STRETCH, k]
-    for _ in range(4 if count == 1 else 30):
+        share = max(duals[curves.rows[k]], 0.0) / strongest if strongest > 0.0 else 1.0
+        facts[FORCE, k] = share / facts[STRETCH, k]
+    for _ in range(4 if count == 1 else _MOST_STEPS // 2):
         add_curvature(piece, curves, added)
         clear(origin)
         for k in range(count):
@@ -76,10 +104,7 @@ def is_out_of_reach(
             return True
         if outcome != FOUND:
             break
-        for k in range(count if count > 1 else 0):
-            i = curves.rows[k]
-            facts[FORCE, k] *= change if row_times(rows, i, x) > piece.limit[i] else 1.0 / change
-        change = 1.0 + 0.75 * (change - 1.0)
+        _reweigh(piece, curves, x, changes)
     touch(piece, curves, at, duals)
     return False
 
@@ -112,7 +137,6 @@ def sequential(
         fit_model(table, weights, pull, added, refining == 0, at, origin, scale)
         factorise(rows, f, limit, scale, x, duals)
         if nearest_point(rows, f, limit, origin, scale, x, duals) != FOUND:
-            clear(duals)
             break
         reach, decrement = largest(x), into_box(limit, at, scale, x)
         has_arrived, last_miss, last_bound = advance(table, at, x), miss, bound

@@ -152,9 +152,9 @@ def solve_piece(
             outcome, bound, value = result
             if outcome != FAILED:
                 break
+            clear(duals)
             if attempt:
                 clear(at)
-                clear(duals)
         for j in range(width):
             step[j] = piece.base[j] - table[CENTRE, j] + at[j] * table[UNIT, j]
     for i in range(height):

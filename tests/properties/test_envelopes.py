@@ -1,0 +1,69 @@
+"""Exponential and geometric means under linear constraints, whose divergence is not convex."""
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from pyomo.gdp import Disjunction
+from scipy.optimize import linprog
+
+import lbtool
+
+from . import on_random_draws
+
+LOWEST = {"exponential": 0, "geometric": 1, "poisson": 0}
+
+
+def random_case(rng, most=6):
+    count = rng.integers(3, most + 1)
+    kinds = [["exponential"], ["geometric"], list(LOWEST)][rng.integers(3)]
+    names = rng.choice(kinds, count).tolist()
+    theta = [LOWEST[name] for name in names] + rng.lognormal(0, 1, count)
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(count), bounds=(None, rng.choice([None, 1.5 * theta.max()])))
+    means, m.rules = np.array(list(m.theta.values())), pyo.ConstraintList()
+
+    def rule(around):
+        row = rng.integers(-2, 3, count) + np.eye(count)[rng.integers(count)] / 2
+        return row @ means <= row @ around + rng.choice([0, 0.1, 1])
+
+    for _ in range(rng.integers(1, 4)):
+        m.rules.add(rule(theta))
+    if rng.random() < 0.3:
+        m.either = Disjunction(expr=[[rule(theta)], [rule(rng.permutation(theta))]])
+    return lbtool.Structure(m, dict(enumerate(names))), theta
+
+
+@on_random_draws(25)
+def test_both_ends_are_proved_with_no_solver_taken_at_its_word(rng):
+    structure, theta = random_case(rng)
+    bound = structure.lower_bound(theta)
+    assert bound.status in ("converged", "no_confusing_parameter")
+    assert bound.upper <= bound.value * (1 + 1e-6) and not bound.certificate.caveats
+    bound.certificate.check()
+
+
+def exponential(theta, other):
+    return theta / other - 1 - np.log(theta / other)
+
+
+def test_a_rise_that_two_means_may_share_against_a_grid():
+    """Arm 1 wins only if arms 2 and 3 rise by 2 in all. Far out, one of them alone is cheapest."""
+    theta = np.array([3.0, 1.0, 0.2, 0.3])
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(4))
+    m.theta[2].setub(2.9), m.theta[3].setub(2.9)
+    m.rule = pyo.Constraint(expr=m.theta[1] <= 0.4 + m.theta[2] + m.theta[3] + 0.1)
+    shares = np.linspace(0, 2, 4001)
+    listed = np.column_stack([3 + 0 * shares, 3 + 0 * shares, 0.2 + shares, 2.3 - shares])
+    true = linprog(3 - theta[1:], -exponential(theta, listed)[:, 1:], -np.ones(len(listed))).fun
+    assert lbtool.Structure(m, "exponential").lower_bound(theta).value == pytest.approx(true, 1e-5)
+
+
+def test_a_projection_finds_the_likelier_of_two_local_optima():
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(2))
+    m.total = pyo.Constraint(expr=m.theta[0] + m.theta[1] >= 20)
+    means, counts, first = np.array([1.0, 1.2]), np.array([1.0, 1.3]), np.linspace(0.5, 19.5, 10**5)
+    grid = np.column_stack([first, 20 - first])
+    nearest = lbtool.Structure(m, "exponential").project(means, counts)
+    assert nearest == pytest.approx(grid[(exponential(means, grid) @ counts).argmin()], abs=1e-3)
