@@ -34,8 +34,9 @@ def _trial_2(trial: Document) -> Document:
 # For each format, the steps from version 1 to 2, from 2 to 3, and so on. Adding a step raises the
 # version that is written.
 _MIGRATIONS: dict[str, tuple[Callable[[Document], Document], ...]] = {
-    # Version 2 only adds evidence that a bound may lack, and version 3 a question or a closed form.
-    "bound": (lambda bound: bound, lambda bound: bound),
+    # Each version only adds what a bound may lack: kinds of evidence; a question or a closed form;
+    # and proofs that split a mean or rest on a dynamic programme.
+    "bound": (lambda bound: bound,) * 3,
     "run": (_run_2,),
     "comparison": (lambda comparison: {"runs": list(map(_run_2, comparison["runs"]))},),
     "agent": (lambda agent: agent | {"pending": [0] * len(agent["pulls"]), "lapse": None},),

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lbtool.bound import Bound, make_bound
+from lbtool.compiler.model import compile_model
 from lbtool.compiler.snapshot import Snapshot
 from lbtool.compiler.source import Source
 from lbtool.errors import InputError
 from lbtool.families.declared import Declared, FamilyLike
 from lbtool.model.combinatorial import Combinatorial
+from lbtool.model.limits import OversizedError
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.asked import Asked
@@ -24,7 +26,7 @@ from lbtool.reports.progress import closing_bracket
 from lbtool.results.confusing_set import ConfusingSet
 from lbtool.results.solution import solved
 from lbtool.routes.answers import settled
-from lbtool.routes.declaration import Declaration
+from lbtool.routes.declaration import Declaration, Oversized
 from lbtool.routes.solver import Solver
 from lbtool.separation.arms.linear import ArmSearch
 from lbtool.separation.oracle import Progress
@@ -65,7 +67,13 @@ class Structure:
         observes: Any = None,
         choose: Any = None,
     ) -> None:
-        source = Source(model, family, theta, mu, observes, choose)
+        try:
+            source = Source(model, family, theta, mu, observes, choose)
+        except OversizedError as error:
+            in_full = partial(compile_model, model, family, theta, mu, observes)
+            oversized = Oversized(error.signature, str(error), in_full)
+            self.__setstate__({"_declaration": oversized, "_pyomo": model})
+            return
         declaration = Declaration(source.parted(source.compiled))
         if declaration.choice is not None:
             feasible = declaration.choice.feasible

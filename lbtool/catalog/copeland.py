@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ import pyomo.core as pyo
 
 from lbtool.catalog.blueprints import own_signature
 from lbtool.catalog.indices import duel_items, model_with_means
-from lbtool.errors import InputError, SizeError
-from lbtool.model.compiled import CompiledModel
+from lbtool.errors import InputError
 from lbtool.routes.closed_forms.copeland import Copeland
 from lbtool.routes.declaration import Blueprint, Declaration
 from lbtool.structure import Structure, structure_from
@@ -33,21 +32,13 @@ def copeland(items: Any) -> Structure:
         raise InputError("copeland needs at least 2 items.")
     signature = own_signature(list(itertools.product(labels, labels)), "bernoulli")
     shape = Copeland(signature, np.arange(count**2).reshape(count, count))
-    blueprint = Blueprint(partial(_copeland_model, labels), 2 * count**2, 3 * count**2)
-    return structure_from(_Declaration(shape, blueprint))
-
-
-class _Declaration(Declaration):
-    """The general limits count variables and rows, and would let a search start that never ends."""
-
-    @cached_property
-    def model(self) -> CompiledModel:
-        if (count := round(len(self.signature.arms) ** 0.5)) > _MOST_SEARCHED:
-            raise SizeError(
-                f"copeland has {count} items, past the limit of {_MOST_SEARCHED} on the general "
-                "routes, which method='exchange', certificates, formulas and questions use."
-            )
-        return super().model
+    # The general limits count variables and rows, and would let a search start that never ends.
+    refusal = (count > _MOST_SEARCHED) * (
+        f"copeland has {count} items, past the limit of {_MOST_SEARCHED} on the general routes, "
+        "which method='exchange', certificates, formulas and questions use."
+    )
+    blueprint = Blueprint(partial(_copeland_model, labels), 2 * count**2, 3 * count**2, refusal)
+    return structure_from(Declaration(shape, blueprint))
 
 
 def _copeland_model(items: list[Hashable]) -> Any:

@@ -1,6 +1,7 @@
 """Structures that restrict the shape of the means: concave, multimodal and sparse."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import networkx as nx
 import pyomo.environ as pyo
 from pyomo.gdp import Disjunction
 
+from lbtool.catalog.blueprints import within_limits
 from lbtool.catalog.indices import count_or_labels, model_with_means, whole_number
 from lbtool.errors import InputError
 from lbtool.families.declared import FamilyLike
@@ -20,6 +22,11 @@ def concave(positions: Any, family: FamilyLike = "bernoulli") -> Structure:
     for position in labels:
         if not isinstance(position, Real) or not math.isfinite(position):
             raise InputError(f"positions must be finite numbers, and one is {position!r}.")
+    count = len(labels)
+    return within_limits(labels, family, partial(_concave_model, labels), count, count - 2)
+
+
+def _concave_model(labels: list[Any]) -> Any:
     model = model_with_means(labels, "positions")
     line, theta = sorted(labels), model.theta
     model.inner = pyo.Set(initialize=line[1:-1])
@@ -27,7 +34,7 @@ def concave(positions: Any, family: FamilyLike = "bernoulli") -> Structure:
     for left, middle, right in zip(line, line[1:], line[2:], strict=False):
         chord = (right - middle) * theta[left] + (middle - left) * theta[right]
         model.concave[middle] = chord / (right - left) <= theta[middle]
-    return Structure(model, family)
+    return model
 
 
 def multimodal(
@@ -44,13 +51,19 @@ def multimodal(
         tree = nx.path_graph(arms)
     if tree.is_directed() or not nx.is_tree(tree):
         raise InputError("multimodal needs a tree: an undirected, connected graph with no cycle.")
-    modes = whole_number(modes, "modes", 1)
+    build = partial(_multimodal_model, tree, arms, whole_number(modes, "modes", 1), strict)
+    count = len(arms)
+    size = (2 * count + 1, 6 * count - 1) if strict else (3 * count - 1, 5 * count - 3)
+    return within_limits(arms, family, build, *size)
+
+
+def _multimodal_model(tree: nx.Graph, arms: list[Any], modes: int, strict: bool) -> Any:
     model = model_with_means(arms, "tree")
     model.mode = pyo.Var(model.parameters, bounds=(0, 1))
     model.modes = pyo.Constraint(expr=pyo.quicksum(model.mode.values()) <= modes)
     if len(arms) > 1:
         (_mark_strict_modes if strict else _mark_summits)(model, tree)
-    return Structure(model, family)
+    return model
 
 
 def _mark_strict_modes(model: Any, tree: nx.Graph) -> None:
@@ -88,10 +101,15 @@ def sparse(arms: Any, nonzero: int, family: FamilyLike = "bernoulli") -> Structu
     """At most `nonzero` of the `arms`, a count or labels, have a positive mean; the rest have 0."""
     labels = count_or_labels(arms, "arms")
     nonzero = whole_number(nonzero, "nonzero", 1, len(labels))
+    build, count = partial(_sparse_model, labels, nonzero), len(labels)
+    return within_limits(labels, family, build, 2 * count, 2 * count + 1)
+
+
+def _sparse_model(labels: list[Any], nonzero: int) -> Any:
     model = model_with_means(labels, "arms", bounds=(0, None))
     model.used = pyo.Var(model.parameters, bounds=(0, 1))
     model.nonzero = pyo.Constraint(expr=pyo.quicksum(model.used.values()) <= nonzero)
     model.zero_or_used = Disjunction(model.parameters)
     for arm in labels:
         model.zero_or_used[arm] = [[model.theta[arm] <= 0], [model.used[arm] >= 1]]
-    return Structure(model, family)
+    return model

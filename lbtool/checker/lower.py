@@ -86,39 +86,52 @@ def _require_confusing(problem: Problem, point: Array, entry: dict[str, Any]) ->
 
 
 class _Placed:
-    """A point against a piece: its rows and curves, then its bounds, then the rival's leads."""
+    """A point against a piece: its rows and curves, then its near bounds, then the rival's leads."""
 
     def __init__(self, problem: Problem, piece: Piece, rival: int, point: Array) -> None:
         self.problem, self.rival, self.point = problem, rival, point
-        identity, finite = np.eye(len(point)), np.isfinite(piece.box)
-        bounds = (
-            np.array([piece.box[0] - point, point - piece.box[1]])[finite],
-            np.array([-identity, identity])[finite],
-            BELOW * problem.open_ends(piece.box)[finite],
-            tol.ARITHMETIC * np.abs(piece.box[finite]),
-        )
+        self.moving = ~problem.pinned & ~problem.integer
         winner, leaders = problem.contest(rival)
         # A curve can seem to reach a level by rounding alone, so there λ must pass the level.
         is_exact = not piece.curves and not problem.is_curved(winner, *leaders)
         sense = problem.lead_sense(rival) if is_exact else BELOW
-        own, slope, error = problem.reward(winner, point)
+        earned, slope, error = problem.reward(winner, point)
         beaten = (problem.reward(x, point) for x in leaders)
         rewards, slopes, errors = map(np.array, zip(*beaten, strict=True))
-        shortfalls, error = rewards - own + problem.margin, error + tol.ARITHMETIC * problem.margin
+        shortfalls, error = (
+            rewards - earned + problem.margin,
+            error + tol.ARITHMETIC * problem.margin,
+        )
         leads = (
             shortfalls,
             slopes - slope,
             np.full(len(rewards), sense),
             errors + error,
         )
-        parts = zip(problem.constraints(piece, point), bounds, leads, strict=True)
+        own = problem.constraints(piece, point)
+        parts = zip(own, self._near_bounds(piece, own, leads), leads, strict=True)
         self.excess, self.normals, self.sense, self.error = map(np.concatenate, parts)
 
         self.is_curved = bool(piece.curves)
         self._curves = len(piece.rows) + np.arange(len(piece.curves))
-        self.moving = ~problem.pinned & ~problem.integer
         self.violation = np.where(self.sense == EQUAL, np.abs(self.excess), self.excess)
         self.spans = np.abs(self.normals) @ (problem.units * self.moving)
+
+    def _near_bounds(self, piece: Piece, *others: tuple[Array, ...]) -> tuple[Array, ...]:
+        """A bound that is far, even against the violations of the others, decides nothing."""
+        problem, point, missed = self.problem, self.point, 0.0
+        beyond = np.array([piece.box[0] - point, point - piece.box[1]])
+        for excess, normals, sense, _ in others:
+            violation = np.where(sense == EQUAL, np.abs(excess), excess)
+            missed = max(missed, _worst(violation, np.abs(normals) @ (problem.units * self.moving)))
+        missed = max(missed, (beyond / problem.units).max())
+        reach = (tol.NEAR_BOUND + tol.MAGNIFIED * missed) * problem.sizes
+        near = np.isfinite(piece.box) & ~(beyond < -reach)
+        sides, columns = near.nonzero()
+        normals = np.zeros((len(columns), len(point)))
+        normals[np.arange(len(columns)), columns] = 2 * sides - 1
+        ends = problem.open_ends(piece.box)
+        return beyond[near], normals, BELOW * ends[near], tol.ARITHMETIC * np.abs(piece.box[near])
 
     def _noise(self, columns: Array) -> Array:
         problem = self.problem

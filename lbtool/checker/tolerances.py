@@ -39,6 +39,8 @@ DEPENDENT_NORMALS = 1e-13
 INDEPENDENT_NORMALS = 1e-4
 # Next to a curve with no slope, Newton's correction is no guide beyond this share of a column.
 LARGEST_CORRECTION = 2e-4
+# A bound that is further than this share of its column is beyond every correction and rounding.
+NEAR_BOUND = 1e-2
 # A direction keeps a row if it leaves it by less than this share of its length.
 DIRECTION = 1e-12
 # Multipliers cancel along a column if they leave less than this share of their own sizes.

@@ -20,6 +20,7 @@ from lbtool.model.compiled import (
     Rewards,
     Rows,
 )
+from lbtool.model.limits import MOST_VARIABLES, OversizedError, past_the_limit
 from lbtool.model.signature import Signature
 from lbtool.model.trees import Polynomial, Tree, difference, scaled, summands, total
 from lbtool.tolerances import WHOLE
@@ -54,7 +55,10 @@ def _sparse(forms: Sequence[Polynomial], width: int) -> csr_array:
 
 
 class ModelBuilder:
-    def __init__(self) -> None:
+    """One that `stops_early` raises OversizedError once no route could take the model."""
+
+    def __init__(self, stops_early: bool = False) -> None:
+        self._stops_early = stops_early
         self._columns: list[tuple[str, float, float, bool]] = []
         self._rows: list[tuple[Polynomial, int, int, str]] = []
         self._curves: list[Curve] = []
@@ -90,6 +94,10 @@ class ModelBuilder:
 
     def choice(self, name: str, parent: int, count: int) -> tuple[int, ...]:
         """Open a disjunction of `count` blocks."""
+        # No closed form has two disjunctions.
+        if self._stops_early and self._choices and len(self._columns) > MOST_VARIABLES:
+            size = f"at least {len(self._columns):,} variables"
+            raise OversizedError(past_the_limit(size, MOST_VARIABLES))
         options = tuple(range(self._blocks, self._blocks + count))
         self._blocks += count
         if options:

@@ -17,6 +17,7 @@ from lbtool.families.declared import FamilyLike, families_of, resolve_family
 from lbtool.model import trees
 from lbtool.model.compiled import EQUAL, ROOT, CompiledModel
 from lbtool.model.experiments import SUM_TO_ONE, experiments_of
+from lbtool.model.limits import OversizedError
 from lbtool.model.signature import Signature
 
 
@@ -28,10 +29,12 @@ def compile_model(
     observes: Any = None,
     snapshot: Snapshot | None = None,
     choose: Any = None,
+    stops_early: bool = False,
 ) -> CompiledModel:
     """`snapshot` receives the mutable values that the model uses.
 
     With `choose`, the arms of the result are the items, and their columns follow those of θ.
+    With `stops_early`, a model that no route could take may raise OversizedError.
     """
     if not isinstance(model, BlockData) or not model.parent_component().is_constructed():
         raise ModelError(
@@ -57,7 +60,7 @@ def compile_model(
     payoffs = {item: payoffs[item] for item in plays} or payoffs
     arms = tuple(payoffs)
 
-    builder = ModelBuilder()
+    builder = ModelBuilder(stops_early and choose is None)
     variables = Variables(builder, model, snapshot or Snapshot())
     for variable, low, high in zip(means.values(), families.low, families.high, strict=True):
         if variable in variables:
@@ -73,15 +76,22 @@ def compile_model(
         excess = trees.total(("const", -1.0), *(("var", p) for p in cells.tolist()))
         builder.require(excess, EQUAL, ROOT, f"{SUM_TO_ONE}{label!r}")
     reader = ComponentReader(builder, variables)
-    try:
-        reader.read(model)
-        rewards = [(r.name, variables.translator(r.name).tree(r)) for r in payoffs.values()]
-        reader.disjunctions.tie_indicators()
+
+    def read_signature() -> Signature:
         observations = read_observes(observes, arms, parameters, experiments, variables)
         signature = Signature(arms, parameters, family, observations)
         # Reading it refuses the numbers of samples that a covariance gives no meaning.
         _ = signature.coupling
-        return builder.finish(signature, rewards)
+        return signature
+
+    try:
+        reader.read(model)
+        rewards = [(r.name, variables.translator(r.name).tree(r)) for r in payoffs.values()]
+        reader.disjunctions.tie_indicators()
+        return builder.finish(read_signature(), rewards)
+    except OversizedError as error:
+        error.signature = read_signature()
+        raise
     except RecursionError:
         raise ModelError(
             "an expression is nested too deeply; name its parts with latent variables."

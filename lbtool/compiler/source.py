@@ -38,7 +38,7 @@ class Source:
     ) -> None:
         self.model, self.snapshot, self._choose = model, Snapshot(), choose
         self._compile = partial(compile_model, model, family, theta, mu, observes, choose=choose)
-        self.compiled = self._compile(self.snapshot)
+        self.compiled = self._compile(self.snapshot, stops_early=True)
 
     def parted(self, model: CompiledModel) -> CompiledModel | Combinatorial:
         """A compiled form of this model, with the constraints on `choose` set apart if any."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -22,6 +23,13 @@ AT_MOST, EQUAL, BELOW = 0, 1, 2
 ROOT = 0
 
 
+def _absolute(matrix: csr_array) -> csr_array:
+    """abs(matrix) checks the indices again, which takes a few percent of a small solve."""
+    result = copy(matrix)
+    result.data = np.abs(matrix.data)
+    return result
+
+
 @dataclass(frozen=True)
 class Rows:
     """Row i says that matrix[i] z is AT_MOST, EQUAL to or BELOW rhs[i], where its block holds."""
@@ -34,7 +42,7 @@ class Rows:
 
     @cached_property
     def sizes(self) -> csr_array:
-        return abs(self.matrix)
+        return _absolute(self.matrix)
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ class Rewards:
 
     @cached_property
     def sizes(self) -> csr_array:
-        return abs(self.matrix)
+        return _absolute(self.matrix)
 
     @cached_property
     def squares(self) -> csr_array:

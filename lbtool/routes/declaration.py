@@ -14,6 +14,8 @@ from lbtool.geometry.diagnosis import evident_cause
 from lbtool.model.combinatorial import Combinatorial
 from lbtool.model.compiled import CompiledModel
 from lbtool.model.conditioning import require_clear_span
+from lbtool.model.limits import require_general_size
+from lbtool.model.signature import Signature
 from lbtool.numerics import Floats, Mask
 from lbtool.questions.instance import Instance
 from lbtool.routes.closed_forms.copeland import Copeland
@@ -38,11 +40,15 @@ _MOST_LISTED = 1_000
 
 @dataclass(frozen=True)
 class Blueprint:
-    """How to build the Pyomo model of a catalog structure, and how large it will be."""
+    """How to build the Pyomo model of a catalog structure, and how large it will be.
+
+    A `refusal` says why the general routes cannot take it, where that size does not show it.
+    """
 
     build: Callable[[], Any]
     variables: int
     rows: int
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,22 +58,6 @@ class Reduction:
     name: str
     model_at: Callable[[Floats], CompiledModel]
     caveat: str
-
-
-def require_general_size(arms: int, variables: int, rows: int) -> None:
-    """The general routes keep multipliers for each rival, and factors that may be dense."""
-    limits = {
-        "arms": (arms, 20_000),
-        "variables": (variables, 2_500),
-        "for the lesser of variables and constraints": (min(variables, rows), 1_500),
-        "for arms × (variables + constraints)": (arms * (variables + rows), 50_000_000),
-    }
-    for what, (size, limit) in limits.items():
-        if size > limit:
-            raise SizeError(
-                f"the model has {size:,} {what}, past the limit of {limit:,} on the general "
-                "routes, which method='exchange', projections and certificates use."
-            )
 
 
 class Declaration:
@@ -96,6 +86,8 @@ class Declaration:
     def model(self) -> CompiledModel:
         arms = len(self.signature.arms)
         if self.blueprint is not None:
+            if self.blueprint.refusal:
+                raise SizeError(self.blueprint.refusal)
             require_general_size(arms, self.blueprint.variables, self.blueprint.rows)
             return compile_model(self.blueprint.build(), self.signature.family)
         model = cast(CompiledModel, self.source)
@@ -180,3 +172,31 @@ class Declaration:
     def evidence(self, route: Route, instance: Instance, bracket: Bracket) -> dict[str, Any]:
         gather = route.evidence if isinstance(route, General) else self.general.closed_form_evidence
         return gather(instance, bracket) | ({"caveat": self.caveat} if self.caveat else {})
+
+
+class Oversized(Declaration):
+    """A model that no route can take, and that is compiled only if a baseline policy reads it."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        refusal: str,
+        compile_it: Callable[[], CompiledModel],
+        blueprint: Blueprint | None = None,
+    ) -> None:
+        self.signature, self.blueprint, self.shape = signature, blueprint, None
+        self._refusal, self._compile = refusal, compile_it
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": self.source, "_compile": None}
+
+    @cached_property
+    def source(self) -> CompiledModel:  # type: ignore[override]
+        return self._compile()
+
+    @cached_property
+    def model(self) -> CompiledModel:
+        raise SizeError(self._refusal)
+
+    def require_plausible(self, theta: Floats) -> None:
+        """Nothing is known of Θ."""

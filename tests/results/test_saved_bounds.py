@@ -86,7 +86,7 @@ def test_version_1_sample(name):
 def test_version_1_is_saved_again_in_the_newest_with_the_same_content(tmp_path):
     lbtool.Bound.load(SAMPLES / "bound-v1.json").save(tmp_path / "again.json")
     old = json.loads((SAMPLES / "bound-v1.json").read_text())
-    assert json.loads((tmp_path / "again.json").read_text()) == old | {"version": 3}
+    assert json.loads((tmp_path / "again.json").read_text()) == old | {"version": 4}
 
 
 def test_version_2_sample():
@@ -173,3 +173,13 @@ def test_a_damaged_file_is_refused_or_still_true(tmp_path_factory, name, seed, d
     assert "C(theta)" in repr(bound)
     if record["structure"] == json.loads((SAMPLES / name).read_text())["structure"]:
         assert bound.value * (1 - 1e-7) <= SAMPLE_VALUES[name] <= bound.upper * (1 + 1e-7)
+
+
+def test_version_4_sample_whose_proof_splits_a_mean():
+    """Each rival has room in the budget to rise alone, so the bound is that of unrelated arms."""
+    record = json.loads((SAMPLES / "bound-split-mean-v4.json").read_text())
+    assert record["version"] == 4 and '"above"' in json.dumps(record)
+    bound = lbtool.Bound.load(SAMPLES / "bound-split-mean-v4.json")
+    bound.certificate.check()
+    true = sum((3 - mean) / (mean / 3 - 1 - math.log(mean / 3)) for mean in (1, 0.5))
+    assert bound.value == pytest.approx(true, rel=1e-6) and not bound.certificate.caveats

@@ -1,6 +1,7 @@
 """Limits of size and of time, and what importing lbtool loads."""
 
 import itertools
+import pickle
 import subprocess
 import sys
 
@@ -28,17 +29,17 @@ def test_large_catalog_structure_builds_no_model_and_refuses_the_general_route()
     theta = [-(i + j) for i, j in grid]
     structure = catalog.unimodal(grid, "gaussian")
     assert structure.lower_bound(theta).value == pytest.approx(2 + 2)
-    with pytest.raises(lbtool.LbtoolError, match="variables, past the limit of 2,500"):
+    with pytest.raises(lbtool.LbtoolError, match="variables, past the limit of 3,000"):
         structure.lower_bound(theta, method="exchange")
 
 
 def test_own_model_past_the_limit_still_gets_its_closed_form():
     m = pyo.ConcreteModel()
-    m.theta = pyo.Var(range(3000))
-    theta = np.r_[1.0, np.zeros(2999)]
-    assert lbtool.Structure(m, "gaussian").lower_bound(theta).value == pytest.approx(2 * 2999)
+    m.theta = pyo.Var(range(3500))
+    theta = np.r_[1.0, np.zeros(3499)]
+    assert lbtool.Structure(m, "gaussian").lower_bound(theta).value == pytest.approx(2 * 3499)
     m.total = pyo.Constraint(expr=sum(m.theta.values()) <= 5)
-    with pytest.raises(lbtool.LbtoolError, match="3,000 variables"):
+    with pytest.raises(lbtool.LbtoolError, match="3,500 variables"):
         lbtool.Structure(m, "gaussian").lower_bound(theta)
 
 
@@ -50,11 +51,47 @@ def test_catalog_refuses_past_its_limits(build):
         build()
 
 
+def test_a_model_past_the_limit_with_disjunctions_is_refused_before_it_is_read():
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(3001), bounds=(0, 1))
+    m.wins = pyo.Var(range(2))
+    m.outcome = pyo.Constraint(
+        range(2), rule=lambda m, x: m.wins[x] == pyo.Expr_if(m.theta[x] >= 0.5, 1, 0)
+    )
+    structure = lbtool.Structure(m, "bernoulli")
+    with pytest.raises(lbtool.LbtoolError, match="at least 3,00. variables, past the limit"):
+        structure.lower_bound(np.linspace(0, 1, 3001))
+    assert "source" not in vars(structure._declaration) and len(structure.arms) == 3001
+    # A baseline needs no solve, so it still starts, also in a copy.
+    assert lbtool.KLUCB().start(pickle.loads(pickle.dumps(structure))).choose() == 0
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda count: catalog.concave(count),
+        lambda count: catalog.sparse(count, 2),
+        lambda count: catalog.multimodal(count, 2),
+        lambda count: catalog.multimodal(count, 2, strict=True),
+    ],
+)
+def test_the_catalog_knows_the_size_of_a_model_without_building_it(build, monkeypatch):
+    sizes = []
+    with pytest.raises(lbtool.LbtoolError, match="past the limit"):
+        (large := build(20_000)).lower_bound(np.zeros(20_000))
+    assert large._pyomo is None
+    monkeypatch.setattr(
+        "lbtool.catalog.blueprints.require_general_size", lambda *s: sizes.append(s)
+    )
+    model = build(7)._declaration.model
+    assert sizes == [(7, len(model.names), len(model.rows.rhs))]
+
+
 def test_nonlinear_model_with_too_many_pieces_is_refused():
     m = pyo.ConcreteModel()
     m.theta = pyo.Var(range(12), bounds=(0, 1))
     m.on = pyo.Var(range(12), domain=pyo.Binary)
-    m.off = pyo.Constraint(range(12), rule=lambda m, x: m.theta[x] ** 2 <= m.on[x])
+    m.off = pyo.Constraint(range(12), rule=lambda m, x: m.theta[x] ** 3 <= m.on[x])
     with pytest.raises(lbtool.LbtoolError, match="more than 2,000 pieces"):
         lbtool.Structure(m, "bernoulli").lower_bound(np.linspace(0.1, 0.9, 12))
 
@@ -65,7 +102,7 @@ TWO_MODES, TRUE = [1.0, 2.0, 4.0, 2.0, 3.0], 68 / 15
 def test_tree_that_outgrows_memory_leaves_a_true_bracket(monkeypatch):
     structure = catalog.multimodal(5, 2, "gaussian")
     solver = structure._solver
-    problem = solver.locate(np.array(TWO_MODES))
+    problem = solver.locate(np.array(TWO_MODES), "exchange")
     monkeypatch.setattr(solver, "locate", lambda *_: problem)
     monkeypatch.setattr(search, "_CAPACITY", 500)
     bound = structure.lower_bound(TWO_MODES)
@@ -88,10 +125,13 @@ def test_solve_after_ctrl_c_is_right(monkeypatch, calls):
 
     monkeypatch.setattr(search.Search, "solve", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        structure.lower_bound(TWO_MODES)
-    bound = structure.lower_bound(TWO_MODES)
+        structure.lower_bound(TWO_MODES, method="exchange")
+    bound = structure.lower_bound(TWO_MODES, method="exchange")
     assert bound.value == pytest.approx(TRUE, rel=1e-6)
     bound.certificate.check()
+
+
+UNKNOWN = lbtool.Gaussian(known=False)
 
 
 def many_pieces(term, family):
@@ -103,7 +143,7 @@ def many_pieces(term, family):
     return lbtool.Structure(m, family)
 
 
-@pytest.mark.parametrize(("term", "family"), [(lambda x: x**2, "bernoulli"), (abs, "exponential")])
+@pytest.mark.parametrize(("term", "family"), [(lambda x: x**3, "bernoulli"), (abs, UNKNOWN)])
 def test_theta_outside_is_told_so_despite_many_pieces(monkeypatch, term, family):
     monkeypatch.setattr(curved, "MOST_PIECES", 3)
     with pytest.raises(OutsideError, match="`budget`"):
@@ -112,8 +152,8 @@ def test_theta_outside_is_told_so_despite_many_pieces(monkeypatch, term, family)
 
 def test_theta_outside_is_told_so_despite_the_size():
     m = pyo.ConcreteModel()
-    m.theta = pyo.Var(range(2501), bounds=(0, None))
-    theta = np.r_[9.0, -1.0, np.zeros(2499)]
+    m.theta = pyo.Var(range(3001), bounds=(0, None))
+    theta = np.r_[9.0, -1.0, np.zeros(2999)]
     own, line = lbtool.Structure(m, "gaussian"), catalog.unimodal(400, "gaussian")
     for call in (own.lower_bound, own.closed_form):
         with pytest.raises(OutsideError, match=r"theta\[1\]"):
