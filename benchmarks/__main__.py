@@ -9,7 +9,9 @@ if __name__ == "__main__":
     from benchmarks import (
         by_constraints,
         figure1,
+        first_call,
         identification,
+        large_speed,
         lattimore_grid,
         observations,
         ossb_speed,
@@ -19,7 +21,7 @@ if __name__ == "__main__":
         specialists,
     )
 
-    speeds = solve_speed, ossb_speed, scale, by_constraints, observations
+    speeds = first_call, solve_speed, large_speed, ossb_speed, scale, by_constraints, observations
     for benchmark in (*speeds, regret, specialists, figure1, lattimore_grid, identification):
         print(f"\n## {benchmark.__doc__.splitlines()[0]}\n", flush=True)
         benchmark.main()

@@ -16,11 +16,60 @@ def concave(count):
 
 
 def budget(count):
-    model = pyo.ConcreteModel()
-    model.theta = pyo.Var(range(count), bounds=(0, 1))
     theta = np.random.default_rng(0).uniform(0.05, 0.5, count)
-    model.budget = pyo.Constraint(expr=sum(model.theta.values()) <= theta.sum() + 0.05)
-    return lbtool.Structure(model, "bernoulli"), theta
+    return _with_rule(theta, lambda means: sum(means) <= theta.sum() + 0.05)
+
+
+def _with_rule(theta, rule, family="bernoulli"):
+    model = pyo.ConcreteModel()
+    model.theta = pyo.Var(range(len(theta)), bounds=(0, 1))
+    model.rule = pyo.Constraint(expr=rule(list(model.theta.values())))
+    return lbtool.Structure(model, family), theta
+
+
+def _scattered(count):
+    return np.random.default_rng(0).uniform(0.1, 0.7, count)
+
+
+def _wave(count):
+    return 0.5 + 0.3 * np.sin(np.linspace(0, 5, count))
+
+
+def exponential_budget(count):
+    theta = _scattered(count)
+    return _with_rule(theta, lambda means: sum(means) <= theta.sum() + 0.05, "exponential")
+
+
+def ball(count):
+    theta = _scattered(count)
+    return _with_rule(theta, lambda means: sum(t**2 for t in means) <= theta @ theta + 0.05)
+
+
+def smoothness(count):
+    theta = _wave(count)
+    limit = 1.5 * np.sum(np.diff(theta) ** 2)
+    return _with_rule(theta, lambda m: sum((a - b) ** 2 for a, b in itertools.pairwise(m)) <= limit)
+
+
+def total_variation(count):
+    theta = _wave(count)
+    limit = 1.05 * np.sum(np.abs(np.diff(theta)))
+    return _with_rule(theta, lambda m: sum(abs(a - b) for a, b in itertools.pairwise(m)) <= limit)
+
+
+def copeland(count):
+    """Lower numbers mostly win, with upsets."""
+    i, j = np.indices((count, count))
+    lead = np.where((3 * i + 5 * j) % 7 == 0, -1, 1) * (i < j) * (0.04 + 0.3 * (j - i) / count)
+    return catalog.copeland(count), (0.5 + lead - lead.T).ravel()
+
+
+def peaks(count, modes, strict):
+    """As in Réveillard and Combes's public solver: the last mode at the far end, the others near."""
+    places, best = [*range(0, 2 * modes - 2, 2), count - 1], 2 * (modes > 2)
+    theta = sum((1 + (x == best)) * np.exp(-abs(np.arange(count) - x) / 2) for x in places)
+    theta[places] += theta.max()
+    return catalog.multimodal(count, modes, "gaussian", strict=strict), theta
 
 
 def unimodal(count):

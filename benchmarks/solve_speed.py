@@ -96,20 +96,6 @@ def row(name, baseline, first, again):
     print(f"| {name} | {cells} | {1e3 * again:.1f} ms | {first / again:.1f}× |")
 
 
-def large_concave(count=400):
-    """Once only, since the baseline takes minutes."""
-    structure, theta = instances.concave(count)
-    first, bound = timed(structure.lower_bound, theta)
-    baseline, true = timed(
-        conic_dual, theta, lambda _: [oracles.concave_piece(count)], "bernoulli", None
-    )
-    print("\n| Structure | Conic dual | Its C | First solve | Its C | Ratio |")
-    print("|---|---|---|---|---|---|")
-    theirs = f"{baseline:.0f} s | {'none' if true is None else f'{true:.7g}'}"
-    ours = f"{first:.2f} s | {bound.value:.7g}"
-    print(f"| concave, {count} arms | {theirs} | {ours} | {baseline / first:.0f}× |")
-
-
 def main():
     print("| Structure | Conic dual | First solve | Ratio | After a 1% move | Ratio to the first |")
     print("|---|---|---|---|---|---|")
@@ -120,7 +106,6 @@ def main():
     row("geometric mean", *map(statistics.geometric_mean, zip(*results, strict=True)))
     two_modes = measure(lambda: instances.two_modes(9), lambda _: path_pieces(9, 2), None)
     row("two-mode path, 9 arms", *two_modes)
-    large_concave()
 
     print("\n| Nonconvex structure | Seconds | Bracket |\n|---|---|---|")
     instances.rank_one(2)[0].lower_bound(instances.rank_one(2)[1])

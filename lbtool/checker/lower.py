@@ -86,7 +86,7 @@ def _require_confusing(problem: Problem, point: Array, entry: dict[str, Any]) ->
 
 
 class _Placed:
-    """A point against a piece: its rows and curves, then its near bounds, then the rival's leads."""
+    """A point against a piece: its rows and curves, its near bounds, and the rival's leads."""
 
     def __init__(self, problem: Problem, piece: Piece, rival: int, point: Array) -> None:
         self.problem, self.rival, self.point = problem, rival, point

@@ -151,7 +151,7 @@ class Cover:
             self._program.assume_ruled_out(corner)
             return True
         derivation.made = before
-        split = brancher.violated(node, point, brancher.model.units)
+        split = brancher.violated(brancher.pool, node, point, brancher.model.units)
         split = split or next(brancher.any_split(node, point), None)
         if split is not None:
             return all(self._covers(rival, brancher.descend(node, (way,))) for way in split)

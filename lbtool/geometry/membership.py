@@ -285,6 +285,7 @@ class Membership:
         if found is None:
             return None
         point, piece = self._without_dust(found[0], table), found[1]
-        if self._model.curves and (point := self.curved.settled(point, piece)) is None:
+        settled = self.curved.settled(point, piece) if self._model.curves else point
+        if settled is None:
             raise _Unsolved("the projection misses a curve.")
-        return point, piece
+        return settled, piece

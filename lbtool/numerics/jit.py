@@ -63,7 +63,7 @@ def inlined(function: Function) -> Function:
 
 
 def machine_code(function: Any) -> Any:
-    """A `compiled` function without its wrapper if it is compiled by now, for the tightest loops."""
+    """A `compiled` function without its wrapper once it is compiled, for the tightest loops."""
     return ENTRIES[function.__wrapped__].call if is_compiled(function) else function
 
 

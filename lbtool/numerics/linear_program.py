@@ -54,9 +54,9 @@ class LinearProgram:
 
     def change(self, costs: Floats, lower: Floats) -> None:
         """Set every cost, and every row's lower limit; the rows then have no upper one."""
-        columns, rows = np.arange(len(costs), dtype=np.int32), np.arange(len(lower), dtype=np.int32)
-        self._highs.changeColsCost(len(costs), columns, costs)
-        self._highs.changeRowsBounds(len(rows), rows, lower, np.full(len(rows), math.inf))
+        self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
+        for row, limit in enumerate(lower.tolist()):
+            self._highs.changeRowBounds(row, limit, math.inf)
 
     def delete_columns(self, columns: Ints) -> None:
         self._highs.deleteCols(len(columns), columns.astype(np.int32))

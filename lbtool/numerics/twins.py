@@ -83,7 +83,7 @@ def _as_in_c(name: str) -> Callable[[float], float]:
 
 
 def _viewed(make: Callable[..., Any]) -> Callable[..., memoryview]:
-    return lambda *arguments: memoryview(make(*arguments))
+    return lambda *arguments: make(*arguments).data
 
 
 _ELEMENTARY = {f: _as_in_c(f) for f in ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos")}
@@ -99,7 +99,7 @@ _MODULES = {
 def views(arguments: tuple) -> Any:
     """Python reads an entry of a memoryview, and computes with it, twice as fast as NumPy's."""
     parts = (
-        memoryview(a) if isinstance(a, np.ndarray) else views(a) if isinstance(a, tuple) else a
+        a.data if isinstance(a, np.ndarray) else views(a) if isinstance(a, tuple) else a
         for a in arguments
     )
     return getattr(arguments, "_make", tuple)(parts)

@@ -209,12 +209,12 @@ def play(
             arm, phase = _literal(kinds, believed, pulls, counts, sums, phases, t, settings)
         elif rule in (LINEAR_THOMPSON, GLM_UCB):
             arm = _linear(rule, features, gram, moment, t, settings, rng)
-        elif (unseen := _least_played_unseen(counts, pulls)) >= 0:
-            arm = unseen
-        elif rule == KL_UCB:
-            arm = _kl_ucb(kinds, believed, counts, sums, t)
         else:
-            arm = _thompson(kinds, believed, counts, sums, rng)
+            arm = _least_played_unseen(counts, pulls)
+            if arm < 0 and rule == KL_UCB:
+                arm = _kl_ucb(kinds, believed, counts, sums, t)
+            elif arm < 0:
+                arm = _thompson(kinds, believed, counts, sums, rng)
         if rounds == 0:
             break
         observed = draw(kinds[arm], theta[arm], dispersions[arm], rng)

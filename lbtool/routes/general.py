@@ -94,7 +94,7 @@ class General(Route):
         return evidence(model_record(self.model), instance, bracket, oracle.way_in)
 
     def leaves_or_word(self, instance: Instance, bracket: Bracket, word: str) -> Sequence[Leaf]:
-        """A proof of the upper end by branching. If that grows too long, the `word` stands for it."""
+        """A proof of the upper end by branching, or the `word` if that grows too long."""
         if bracket.upper == math.inf:
             return []
         if self.signature.families.have_envelopes:

@@ -36,7 +36,7 @@ def without_unconfirmed(bracket: Bracket, confirmed: Mask, cause: str = _NOT_CON
 def confirmed_in_rows(
     model: CompiledModel, instance: Instance, cuts: Sequence[Alternative]
 ) -> Mask:
-    """Which λ, of a model with linear rewards, are pinned, lie in their piece of Θ, and let their rival win."""
+    """Which λ are pinned, lie in their piece of Θ, and let their rival win. μ must be linear."""
     points, rows, count = np.array([cut.point for cut in cuts]), model.rows, model.parameter_count
     scales = model.scales(instance.point)
     reach = (np.abs(points - instance.point) / scales.units).max(axis=1, keepdims=True)

@@ -265,7 +265,8 @@ def test_a_formula_file_can_use_the_symbols_of_the_structure(cli):
 
 
 def test_check_prints_what_it_takes_on_trust(cli):
-    cli("bound classical --family exponential --theta 1,2 --save b.json")
+    unknown = lbtool.Gaussian(known=False)
+    lbtool.catalog.classical(2, unknown).lower_bound([1, 2]).save("b.json")
     (caveat,) = lbtool.Bound.load("b.json").certificate.caveats
     assert caveat in cli("check b.json")
 

@@ -97,7 +97,8 @@ def test_with_no_second_process_this_one_compiles(loop, monkeypatch):
 
 def test_compiling_is_owed_once_processes_have_lost_its_price(tmp_path):
     for seconds in (1.0, 0.5, 0.5):
-        assert not (ledger := background.Ledger(tmp_path / "ledger", 2.0)).is_owed
+        ledger = background.Ledger(tmp_path / "ledger", 2.0)
+        assert not ledger.is_owed
         ledger.add(seconds)
     assert background.Ledger(tmp_path / "ledger", 2.0).is_owed
 

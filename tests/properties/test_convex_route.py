@@ -7,8 +7,10 @@ from pyomo.gdp import Disjunction
 from scipy.optimize import brentq
 
 import lbtool
+from lbtool.errors import OutsideError
 from lbtool.model.squares import as_squares
 from lbtool.model.trees import evaluate, total
+from lbtool.numerics.deadline import UNLIMITED
 
 from . import on_random_draws
 from .quadratic import random_case
@@ -59,7 +61,7 @@ def test_a_ball_with_too_many_disjunctions_to_list():
     assert bound.value == pytest.approx(np.sum(2 / (0.8 - theta[1:])), rel=1e-6)
     bound.certificate.check()
     assert structure.project(np.full(count, 0.5)) == pytest.approx(np.full(count, 0.4))
-    with pytest.raises(lbtool.OutsideError, match="ball"):
+    with pytest.raises(OutsideError, match="ball"):
         structure.lower_bound(np.linspace(0.7, 0.8, count))
 
 
@@ -82,5 +84,5 @@ def test_a_bracket_on_a_smooth_boundary_closes_in_few_rounds():
     m.smooth = pyo.Constraint(expr=roughness <= 1.5 * np.sum(np.diff(theta) ** 2))
     structure = lbtool.Structure(m, "bernoulli")
     problem = structure._solver.locate(theta)
-    bracket = problem.bracket(1e-6, lbtool.numerics.deadline.UNLIMITED, lambda *_: rounds.append(1))
+    bracket = problem.bracket(1e-6, UNLIMITED, lambda *_: rounds.append(1))
     assert bracket.status == "converged" and len(rounds) < 90

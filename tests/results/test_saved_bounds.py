@@ -120,8 +120,8 @@ print(sorted({{name.split(".")[1] for name in sys.modules if name.startswith("lb
 
 
 def test_a_newer_version_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
-        recheck(saved(solved("linear"), tmp_path) | {"version": 4}, tmp_path)
+    with pytest.raises(InputError, match=r"version 5.*Upgrade"):
+        recheck(saved(solved("linear"), tmp_path) | {"version": 5}, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_a_model_past_the_limit_with_disjunctions_is_refused_before_it_is_read()
         range(2), rule=lambda m, x: m.wins[x] == pyo.Expr_if(m.theta[x] >= 0.5, 1, 0)
     )
     structure = lbtool.Structure(m, "bernoulli")
-    with pytest.raises(lbtool.LbtoolError, match="at least 3,00. variables, past the limit"):
+    with pytest.raises(lbtool.LbtoolError, match=r"at least 3,00\d variables, past the limit"):
         structure.lower_bound(np.linspace(0, 1, 3001))
     assert "source" not in vars(structure._declaration) and len(structure.arms) == 3001
     # A baseline needs no solve, so it still starts, also in a copy.

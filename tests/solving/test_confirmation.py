@@ -67,7 +67,32 @@ def test_a_parameter_of_the_linear_route_that_is_not_confusing(column, monkeypat
     bound.certificate.check()
 
 
-def test_a_tie_that_a_local_solve_takes_for_a_win(monkeypatch):
+def test_a_parameter_of_the_convex_route_that_is_outside_its_curve(monkeypatch):
+    structure, theta = ball()
+    true = structure.lower_bound(theta).value
+
+    def change(cut):
+        point = cut.point.copy()
+        point[2] *= 1 + 1e-4
+        return cut._replace(point=point)
+
+    mend(monkeypatch, TreeOracle, "_alternative", change)
+    assert_withdrawn(ball()[0].lower_bound(theta), "lower", true)
+
+
+@pytest.fixture
+def by_local_solves(monkeypatch):
+    """The convex route hands over at once, as it does when its kernel fails."""
+    usual = TreeOracle.separate
+
+    def failing(self, *arguments):
+        self.search.failures += 1
+        return usual(self, *arguments)
+
+    monkeypatch.setattr(TreeOracle, "separate", failing)
+
+
+def test_a_tie_that_a_local_solve_takes_for_a_win(monkeypatch, by_local_solves):
     structure, theta = ball()
     true = structure.lower_bound(theta).value
     usual = NonlinearOracle._keep
@@ -82,7 +107,7 @@ def test_a_tie_that_a_local_solve_takes_for_a_win(monkeypatch):
     bound.certificate.check()
 
 
-def test_an_upper_end_that_its_multipliers_do_not_prove(monkeypatch):
+def test_an_upper_end_that_its_multipliers_do_not_prove(monkeypatch, by_local_solves):
     structure, theta = ball()
     true = structure.lower_bound(theta).value
 

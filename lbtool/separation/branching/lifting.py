@@ -34,7 +34,7 @@ class Lifting:
         self.model, self.brancher = brancher.model, brancher
 
     def at(self, pool: Pool, table: Floats) -> tuple[Pool, Floats]:
-        """A pool that starts with the brancher's, and the model's table, as the kernel reads them."""
+        """A pool that starts with the brancher's, and the model's table, for the kernel."""
         return pool, table
 
     def leaf(self, rival: int, node: Node, centre: Floats) -> Leaf:
@@ -59,7 +59,9 @@ class CurveLifting(Lifting):
         self._forms = _sparse([square.slopes for square in squares], width)
         self._offsets = np.array([square.offset for square in squares])
         # For each entry of the curves' rows, the weight of each square that lies on its column.
-        rows, weights, lifted, owners, number = [], [], [], [], 0
+        weights: list[dict[int, float]] = []
+        lifted: list[int] = []
+        rows, owners, number = [], [], 0
         for k, (own, linear) in enumerate(parts):
             on_column: dict[int, dict[int, float]] = {j: {} for j in linear}
             for square in own:

@@ -143,7 +143,7 @@ class Search:
             heapq.heappush(queue, (node.bound, -len(node.path), position, node))
 
     def _examine(self, node: Node) -> tuple[Node | None, list | None]:
-        """The best piece seen under the node, and where to split it unless that attains its bound."""
+        """A piece under the node, and where to split the node unless that attains its bound."""
         brancher, pool, units = self.brancher, self.pool, self.table[UNIT]
         if brancher.is_piece(node):
             return node, self._envelope_split(node)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lbtool.model.compiled import EQUAL
 from lbtool.numerics import Floats, Ints
-from lbtool.numerics.jit import compiled
+from lbtool.numerics.jit import compiled, machine_code
 from lbtool.separation.kernel.columns import (
     CENTRE,
     FACTOR,
@@ -94,8 +94,9 @@ def _widened(
 def solve_coupled_piece(*arguments: Any) -> tuple[int, float, float]:
     """As `solve_piece`."""
     step, multipliers, cutoff, known = arguments[-4:]
-    pool, piece, wide_step, wide_multipliers = _widened(*arguments[:-2], known == WAS_EMPTY)
-    result = solve_piece(*pool, *piece, wide_step, wide_multipliers, cutoff, known)
+    widen, solve = machine_code(_widened), machine_code(solve_piece)
+    pool, piece, wide_step, wide_multipliers = widen(*arguments[:-2], known == WAS_EMPTY)
+    result = solve(*pool, *piece, wide_step, wide_multipliers, cutoff, known)
     bounds, first_row = 2 * len(step), 2 * len(wide_step)
     step[:], multipliers[:bounds] = wide_step[: len(step)], wide_multipliers[:bounds]
     multipliers[bounds:] = wide_multipliers[first_row:][: len(multipliers) - bounds]

@@ -76,7 +76,7 @@ def fit_model(
     weights: Floats,
     pull: float,
     added: Floats,
-    is_floored: bool,
+    is_floored: bool | np.bool_,
     at: Floats,
     origin: Floats,
     scale: Floats,

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from lbtool.families.parameters import ALL
-from lbtool.numerics import Floats
+from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import Deadline
 from lbtool.questions.instance import Instance
 from lbtool.separation.modes.prefixes import nearest_prefixes
@@ -33,13 +33,13 @@ class ModesOracle:
         floored = np.where(
             weights > 0, weights, max(floor * (least if least < math.inf else 1), TINY)
         )
-        given = instance.theta, floored / instance.signature.families.dispersions, instance.pinned
-        (left, before), (right, after) = (
-            nearest_prefixes(
-                self._family, *(part[arms] for part in given), self._top, path.modes, path.is_strict
-            )
-            for arms in (order, order[::-1])
-        )
+        precisions = floored / instance.signature.families.dispersions
+
+        def prefixes(arms: Ints) -> tuple[Floats, Floats]:
+            along = instance.theta[arms], precisions[arms], instance.pinned[arms]
+            return nearest_prefixes(self._family, *along, self._top, path.modes, path.is_strict)
+
+        (left, before), (right, after) = prefixes(order), prefixes(order[::-1])
         totals, places = left + right[::-1, ::-1], np.arange(len(order))
         split, back = totals.argmin(axis=0), np.argsort(order)
         fits = before[split, places] + after[::-1, ::-1, ::-1][split, places]

@@ -29,7 +29,7 @@ def _divergence(family: Floats, mean: float, step: float) -> float:
 def _pool(
     family: Floats, theta: Floats, weights: Floats, pinned: Mask, top: float, blocks: Floats
 ) -> None:
-    """Fill in the level and the information of the block from i up to j, at [0, j, i] and [1, j, i].
+    """Put the level of the block from i up to j at [0, j, i], and its information at [1, j, i].
 
     Moving a block from its mean costs its weight times that one divergence, so nothing cancels.
     """
