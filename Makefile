@@ -10,9 +10,11 @@ unexport PYTHONDONTWRITEBYTECODE
 	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
-	touch $@
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python .venv --editable ".[dev]"
+	touch .venv/installed $@
 
 demo: .venv/installed
 	$(BIN)/lbtool bound models/dueling.py

@@ -65,7 +65,7 @@ def copeland(count):
 
 
 def peaks(count, modes, strict):
-    """As in Réveillard and Combes's public solver: the last mode at the far end, the others near."""
+    """As in Réveillard and Combes's public solver: one mode at the far end, the others near."""
     places, best = [*range(0, 2 * modes - 2, 2), count - 1], 2 * (modes > 2)
     theta = sum((1 + (x == best)) * np.exp(-abs(np.arange(count) - x) / 2) for x in places)
     theta[places] += theta.max()

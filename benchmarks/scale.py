@@ -5,7 +5,6 @@ import resource
 import sys
 import time
 
-import numpy as np
 from benchmarks import instances
 
 # Name, builder, method, and the builder's arguments at a tenth of the arms and at all of them.

@@ -35,7 +35,7 @@ def _trial_2(trial: Document) -> Document:
 # version that is written.
 _MIGRATIONS: dict[str, tuple[Callable[[Document], Document], ...]] = {
     # Each version only adds what a bound may lack: kinds of evidence; a question or a closed form;
-    # and proofs that split a mean or rest on a dynamic programme.
+    # and proofs that split a mean, or that go by the modes on a path.
     "bound": (lambda bound: bound,) * 3,
     "run": (_run_2,),
     "comparison": (lambda comparison: {"runs": list(map(_run_2, comparison["runs"]))},),

@@ -286,6 +286,8 @@ def unsolved(structure: Structure) -> Structure:
 
 
 def source_of(structure: Structure) -> Source | None:
+    if isinstance(declaration := structure._declaration, Oversized):  # noqa: SLF001
+        _ = declaration.model
     return structure._source  # noqa: SLF001
 
 

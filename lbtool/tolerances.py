@@ -153,8 +153,6 @@ PIECE_GAP = 1e-10
 NEWTON_VALUE, NEWTON_FLOOR, NEWTON_PULL = 1e-9, 1e-4, 1e-20
 # Refining the multipliers stops once the bound gains less than this share.
 REFINED = 1e-13
-# A multiplier that is worth less than this share of the value is none.
-MULTIPLIER_DUST = 1e-16
 # Multipliers cancel along a column if they leave less than this share of their sizes. Below the
 # second, no refining can do better.
 CANCELLED, FULLY_CANCELLED = 1e-12, 1e-15
@@ -195,6 +193,8 @@ ENVELOPE_SHARE = 0.125
 # A disjunct holds if it is violated by less than this share of the move, and a move is at least
 # the second's share of the point. A mistake only costs time, since the piece is then solved.
 DISJUNCT_HOLDS, LEAST_MOVE = 1e-8, 1e-6
+# Latent values have settled once a search from them moves them by less than this many units.
+SETTLED_LATENTS = 1e-7
 # A closed form's λ is placed in a piece that lies within this share of it.
 PLACED = 1e-7
 

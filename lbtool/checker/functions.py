@@ -34,7 +34,8 @@ def _geometric(mean: Array, step: Array) -> Array:
 
 def _poisson_step(mean: Array, slope: Array) -> Array:
     flat = (mean == 0) & (slope <= 1 + CANCELLATION)
-    return np.where(flat, 0, np.where(slope < 1, mean * slope / (1 - slope), np.inf))
+    step = np.maximum(mean * (slope / (1 - slope)), -mean * (1 - OPEN_END))
+    return np.where(flat, 0, np.where(slope < 1, step, np.inf))
 
 
 def _bernoulli_step(mean: Array, slope: Array) -> Array:
@@ -52,8 +53,10 @@ def _exponential_step(mean: Array, slope: Array) -> Array:
 
 def _geometric_step(mean: Array, slope: Array) -> Array:
     linear = 1 - slope * (2 * mean - 1)
-    root = np.sqrt(slope * slope + 2 * linear - 1)
-    step = np.maximum(2 * slope * mean * (mean - 1) / (linear + root), (1 - mean) * (1 - OPEN_END))
+    size = np.fmax(np.abs(slope), 1)
+    root = size * np.sqrt((slope / size) ** 2 + (2 * linear - 1) / size / size)
+    step = np.maximum(slope / (linear + root) * 2 * mean * (mean - 1), (1 - mean) * (1 - OPEN_END))
+    step = np.where(np.isinf(linear + root), np.nan, step)
     return np.where((linear > 0) & ~np.isnan(root), step, np.inf)
 
 

@@ -205,9 +205,12 @@ class Problem:
             return self.correlations.information(step)
         return self.samples @ np.where(self._seen, self.family(slice(None), self.theta, step), 0)
 
-    def piece(self, path: Any, leads: int = 0) -> Piece:
-        nothing = np.zeros(0, int)
-        rows = [self._block_rows.get(0, nothing), np.full(leads, -1)]
+    def block_rows(self, block: int) -> Array:
+        return self._block_rows.get(block, np.zeros(0, int))
+
+    def piece(self, path: Any, leads: int = 0, is_leaf: bool = False) -> Piece:
+        """Only a leaf may split a continuous variable: a point could miss such a bound at will."""
+        rows = [self.block_rows(0), np.full(leads, -1)]
         box, blocks, decided = self.box.copy(), {0}, set()
         for kind, index, value in path:
             if kind == "choice":
@@ -215,10 +218,13 @@ class Problem:
                 require(choice["parent"] in blocks and min(index, value) >= 0, "a path is invalid")
                 decided.add(index)
                 blocks.add(choice["options"][value])
-                rows.append(self._block_rows.get(choice["options"][value], nothing))
+                rows.append(self.block_rows(choice["options"][value]))
             else:
                 is_real, side = divmod(("at least", "at most", "above", "below").index(kind), 2)
-                require(is_real or self.integer[index], "a path branches on a continuous variable")
+                is_whole = self.integer[index] and value % 1 == 0
+                require(
+                    is_leaf if is_real else is_whole, "a path branches on a continuous variable"
+                )
                 require(index >= 0 and np.isfinite(value), "a path is invalid")
                 box[side, index] = (max, min)[side](box[side, index], value)
         curves = [k for k, curve in enumerate(self.curves) if curve["block"] in blocks]

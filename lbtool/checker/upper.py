@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lbtool.checker import modes, trees
 from lbtool.checker import tolerances as tol
-from lbtool.checker import trees
 from lbtool.checker.correlations import least_over_box
 from lbtool.checker.functions import Array
 from lbtool.checker.problem import Piece, Problem
@@ -39,14 +39,17 @@ def check_upper(problem: Problem, upper: float, record: dict[str, Any]) -> None:
     require(abs(cost - upper) <= tol.SUMMATION * upper, f"the rates cost {cost}, not {upper}")
     precision = problem.correlations.precision(rates) if problem.correlations else None
     weights = _Weights(problem.weights(rates), precision)
-    paths = defaultdict(list)
+    paths, by_modes = defaultdict(list), 0.0
+    if "modes" in record:
+        by_modes = modes.least_information(problem, record["modes"], weights.counts)
     for leaf in leaves:
         paths[leaf["rival"]].append([tuple(decision) for decision in leaf["path"]])
         require(
             all(problem.is_convex(k) for k, _ in leaf["tangents"]),
             "a tangent is to a curve that is not convex",
         )
-        information = _information(problem, leaf, weights)
+        is_by_modes = leaf["authority"] == "modes"
+        information = by_modes if is_by_modes else _information(problem, leaf, weights)
         require(
             information >= 1 - problem.tolerance,
             f"against {problem.name(leaf['rival'])} the rates are proved to give "
@@ -114,7 +117,7 @@ def _weighted_rows(
 ) -> tuple[Piece, Array, Array, Array, Array]:
     """The leaf's piece; and its rows that have a multiplier, with rhs, sense and multiplier."""
     leads, lead_limits = problem.linear_leads(leaf["rival"])
-    piece = problem.piece(leaf["path"], len(leads))
+    piece = problem.piece(leaf["path"], len(leads), is_leaf=True)
     multipliers = np.zeros(len(piece.rows) + len(leaf["tangents"]))
     for position, multiplier in leaf["multipliers"]:
         multipliers[position] = multiplier
@@ -160,7 +163,6 @@ def _information(problem: Problem, leaf: dict[str, Any], weights: _Weights) -> f
     """A lower bound on the information in the leaf's piece; inf if the piece is empty."""
     if leaf["authority"]:
         known = {"SCIP": problem.is_nonlinear, "closed form": not problem.family.is_convex}
-        known["dynamic programme"] = bool(problem.choices) and not problem.question
         require(known.get(leaf["authority"]), "a piece rests on a word that does not apply to it")
         problem.piece(leaf["path"])
         return float(leaf["information"])
@@ -236,11 +238,9 @@ def _least_paid(
     mean, weight = problem.theta[where], weights.counts[where]
     step = problem.family.stationary_step(where, mean, -tilt / weight).clip(low, high)
     paid = weight * problem.family(where, mean, step) + tilt * step
-    # On the concave part, the least is at an end.
-    if (is_bent := problem.family.is_bent[where] & (tilt < 0)).any():
-        at_the_end = weight * problem.family(where, mean, high) + tilt * high
-        at_the_end[high == np.inf] = -np.inf
-        paid = np.where(
-            is_bent, np.where(step < np.inf, np.minimum(paid, at_the_end), -np.inf), paid
-        )
-    return float(paid.sum())
+    # On the concave part, the least is at the end.
+    at_the_end = weight * problem.family(where, mean, high) + tilt * high
+    is_bent = problem.family.is_bent[where] & (tilt < 0)
+    paid = np.where(is_bent, np.minimum(paid, np.where(high < np.inf, at_the_end, -np.inf)), paid)
+    # A term that overflows proves nothing.
+    return float(paid.sum()) if (paid < np.inf).all() else -np.inf

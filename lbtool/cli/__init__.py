@@ -9,6 +9,7 @@ from lbtool.cli import console
 from lbtool.cli.arguments import parse
 from lbtool.cli.console import ExitCode
 from lbtool.errors import LbtoolError, SolverError
+from lbtool.numerics.background import Job
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,9 +26,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         with console.stdout_to_stderr():
             report.save()
     except LbtoolError as error:
+        Job.are_abandoned = True
         print(f"lbtool: {error}", file=sys.stderr)
         return ExitCode.UNDECIDED if isinstance(error, SolverError) else ExitCode.BAD_INPUT
     except KeyboardInterrupt:
+        Job.are_abandoned = True
         print("lbtool: interrupted", file=sys.stderr)
         return ExitCode.INTERRUPTED
     except BrokenPipeError:

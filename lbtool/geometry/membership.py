@@ -1,9 +1,8 @@
 """Whether θ lies in Θ, whether it determines μ, and the point of Θ nearest some means."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from lbtool import tolerances as tol
 from lbtool.errors import ModelError, OutsideError, SizeError, SolverError, UndefinedError
 from lbtool.geometry.curved import CurvedSet, Following
 from lbtool.geometry.diagnosis import why_empty, why_outside
+from lbtool.geometry.searched import SearchedSet, Unsolved
 from lbtool.geometry.ties import Tangent
-from lbtool.model.compiled import AT_MOST, EQUAL, CompiledModel
-from lbtool.model.coupling import sampled
+from lbtool.model.compiled import EQUAL, CompiledModel
 from lbtool.model.digits import typing_errors
 from lbtool.model.scales import Scales
 from lbtool.numerics import Floats
@@ -22,21 +21,11 @@ from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.numerics.jit import is_compiled
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Rewarded
-from lbtool.separation.branching.lifting import CurveLifting, Lifting
 from lbtool.separation.branching.nodes import Brancher, Node
-from lbtool.separation.branching.search import Interrupted, Search
-from lbtool.separation.kernel.columns import SPAN, column_table
-from lbtool.separation.kernel.pool import Pool
 from lbtool.separation.kernel.solve import solve_piece
 
-# How many pieces a message draws its constraints from.
-_MOST_BLAMED = 200
 # This many times the usual grace is enough to compile the kernel, if placing θ needs that.
 _UNCOMPILED_GRACE = 20
-
-
-class _Unsolved(SolverError):
-    """The kernel failed on a piece."""
 
 
 @dataclass
@@ -50,72 +39,18 @@ class LastProjection:
 class Membership:
     def __init__(self, model: CompiledModel) -> None:
         self.brancher, self._model, self._count = Brancher(model), model, model.parameter_count
-        self.curved = CurvedSet(self.brancher)
+        self.searched, self.curved = SearchedSet(self.brancher), CurvedSet(self.brancher)
         self._latents = np.clip(0.0, model.lower, model.upper)[self._count :]
 
-    @cached_property
-    def lifting(self) -> Lifting:
-        """It leaves the curves out unless they are all convex."""
-        model = self._model
-        is_lifted = model.curves and model.has_convex_pieces
-        return CurveLifting(model) if is_lifted else Lifting(self.brancher)
-
-    def _search(
-        self,
-        table: Floats,
-        frontier: list[Node],
-        deadline: Deadline,
-        weights: Floats | None = None,
-        more: Pool | None = None,
-    ) -> tuple[Floats, Node] | None:
-        """The frontier is the lifted model's, and the piece the model's own."""
-        brancher = self.lifting.brancher
-        pool = brancher.pool if more is None else brancher.pool.extended(more)
-        search = Search(brancher, *self.lifting.at(pool, table))
-        search.deadline = deadline
-        if weights is not None:
-            search.weigh(weights)
-        try:
-            piece = search.best(frontier, math.inf)
-        except Interrupted as cause:
-            raise SolverError(f"theta was not placed in the structure: {cause}.") from None
-        if search.failures and (piece is None or self._model.curves):
-            raise _Unsolved("the model is too badly scaled to search; rescale its variables.")
-        if piece is None:
-            return None
-        point = search.point(piece)[: len(self._model.names)]
-        if brancher is not self.brancher or piece.path != piece.piece_path:
-            piece = self.brancher.descend(self.brancher.root(), piece.piece_path)
-        return point, piece
-
-    def _without_dust(self, point: Floats, table: Floats) -> Floats:
-        """A projection on the origin keeps the rounding of the means, which alone is not in Θ."""
-        is_dust = np.abs(point) <= tol.ROUNDING * table[SPAN]
-        if not is_dust[: self._count].all():
-            return point
-        return np.where(is_dust, np.clip(0.0, self._model.lower, self._model.upper), point)
-
-    def _pinned_table(self, centre: Floats, rounding: float) -> Floats:
-        everything = np.ones(self._count, bool)
-        return column_table(self._model, centre, ~everything, everything, rounding)
-
     def _witness(self, centre: Floats, deadline: Deadline) -> tuple[Floats, Node] | None:
+        if not self._model.curves:
+            return self.searched.witness(centre, deadline)
         if self._model.has_convex_pieces:
-            with self._or_locally():
-                return self._searched_witness(centre, deadline)
+            with suppress(Unsolved):
+                found = self.searched.witness(centre, deadline)
+                if found is None or self.curved.miss(*found, 0.0) <= tol.MOST_ROUNDING:
+                    return found
         return self.curved.witness(centre)
-
-    def _or_locally(self) -> suppress:
-        """Where curves only just touch, the kernel gives up, and local solves take over."""
-        return suppress(*[_Unsolved] * bool(self._model.curves))
-
-    def _searched_witness(self, centre: Floats, deadline: Deadline) -> tuple[Floats, Node] | None:
-        for rounding in tol.PLACING:
-            table = self._pinned_table(centre, rounding)
-            if found := self._search(table, [self.lifting.brancher.root()], deadline):
-                found[0][: self._count] = centre[: self._count]
-                return found
-        return None
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         # The want of machine code must not be the reason why θ is refused.
@@ -126,21 +61,11 @@ class Membership:
             self._require_determined(instance, deadline)
             return instance
         # θ is outside, whether or not the details of the message can be worked out.
-        nearest, blamed = None, [self.lifting.brancher.root()]
+        nearest, blamed = None, self.searched.whole()
         with suppress(SizeError, SolverError):
-            self._search(self._pinned_table(centre, tol.MOST_ROUNDING), blamed, deadline)
+            self.searched.refute(centre, blamed, deadline)
             nearest = self.nearest(theta, np.ones(len(theta)), LastProjection(), False, deadline)[0]
-        raise OutsideError(why_outside(self._model, theta, nearest, self._involved(blamed)))
-
-    def _involved(self, frontier: list[Node]) -> list[str]:
-        """The constraints that the proofs of emptiness use."""
-        rows, names = self.lifting.brancher.model.rows, []
-        for node in frontier[:_MOST_BLAMED]:
-            if node.empty:
-                names += [rows.names[i] for i in node.rows[node.last.of_rows != 0]]
-            else:
-                names += [curve.name for curve in self._model.curves]
-        return names
+        raise OutsideError(why_outside(self._model, theta, nearest, self.searched.blamed(blamed)))
 
     def _rounding(self, point: Floats, piece: Node, scales: Scales, errors: Any = 0.0) -> float:
         """θ's relative error, by how far it misses its piece beyond these errors of its columns."""
@@ -224,7 +149,7 @@ class Membership:
                 other = self.curved.other_rewards(point, sign * mix, room, instance.rounding)
             else:
                 room = max(tol.UNDETERMINED * scale, 100 * np.max(noise)) * mix.sum()
-                other = self._other_rewards(instance, sign * mix, room, deadline)
+                other = self.searched.other_rewards(instance, sign * mix, room, deadline)
             if other is not None:
                 rewards = model.rewards.at(other)
                 x = int(np.abs(rewards - instance.rewards).argmax())
@@ -233,16 +158,6 @@ class Membership:
                     f"can be {instance.rewards[x]:.10g} and also {rewards[x]:.10g}. "
                     "Add constraints that tie it to theta."
                 )
-
-    def _other_rewards(
-        self, instance: Instance, mix: Floats, room: float, deadline: Deadline
-    ) -> Floats | None:
-        row = (self._model.rewards.matrix.T @ mix)[None]
-        lower = Pool.dense(row, row @ instance.point - room, np.array([AT_MOST]))
-        table = self._pinned_table(instance.point, instance.rounding)
-        frontier = [self.lifting.brancher.root(np.arange(1))]
-        found = self._search(table, frontier, deadline, more=lower)
-        return found and found[0]
 
     def nearest(
         self,
@@ -259,33 +174,27 @@ class Membership:
         counts = counts / (counts.max() or 1.0)
         # Where a mean was split suits one centre only.
         if not (last.frontier and families.are_convex):
-            last.frontier = [self.lifting.brancher.root()]
-        is_searched = families.are_convex if model.curves else families.have_envelopes
+            last.frontier = self.searched.whole()
         # If every point of Θ has likelihood zero, any of them is as good as another.
         for weights in (counts, 0 * counts):
-            found, is_settled = None, False
-            if is_searched and model.has_convex_pieces:
-                with self._or_locally():
-                    found = self._searched_nearest(centre, weights, last.frontier, prove, deadline)
-                    is_settled = True
-            if not is_settled:
-                found = self.curved.nearest(centre, weights, prove, last.points, following)
+            search = partial(self.searched.nearest, centre, weights, last.frontier, prove, deadline)
+            solve = partial(self.curved.nearest, centre, weights, prove, last.points, following)
+            if not model.curves:
+                found = search() if families.have_envelopes else solve()
+            elif model.has_convex_pieces and families.are_convex:
+                try:
+                    found = self._settled(search())
+                except Unsolved:
+                    found = solve()
+            else:
+                found = solve()
             if found is not None:
                 return found
-        raise ModelError(why_empty(model, self._involved(last.frontier)))
+        raise ModelError(why_empty(model, self.searched.blamed(last.frontier)))
 
-    def _searched_nearest(
-        self, centre: Floats, weights: Floats, frontier: list[Node], prove: bool, deadline: Deadline
-    ) -> tuple[Floats, Node] | None:
-        nothing = np.zeros(self._count, bool)
-        table = column_table(self._model, centre, sampled(weights), nothing, tol.ROUNDING)
-        # A search stops once the value is right, and a second one settles the point.
-        for _ in range(1 + prove):
-            found = self._search(table, frontier, deadline, weights)
+    def _settled(self, found: tuple[Floats, Node] | None) -> tuple[Floats, Node] | None:
         if found is None:
             return None
-        point, piece = self._without_dust(found[0], table), found[1]
-        settled = self.curved.settled(point, piece) if self._model.curves else point
-        if settled is None:
-            raise _Unsolved("the projection misses a curve.")
-        return settled, piece
+        if (point := self.curved.settled(*found)) is None:
+            raise Unsolved("the projection misses a curve.")
+        return point, found[1]

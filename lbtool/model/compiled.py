@@ -160,6 +160,10 @@ class CompiledModel:
         return all(curve.convex for curve in self.curves)
 
     @cached_property
+    def curves_have_latents(self) -> bool:
+        return any(max(columns(curve.tree)) >= self.parameter_count for curve in self.curves)
+
+    @cached_property
     def block_rows(self) -> list[Ints]:
         count = 1 + sum(len(choice.options) for choice in self.choices)
         order = np.argsort(self.rows.block, kind="stable")

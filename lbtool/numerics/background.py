@@ -51,7 +51,13 @@ class Ledger:
 
 
 class Job:
-    """Runs `work(*arguments)` in a second process. One that cannot be started is over at once."""
+    """Runs `work(*arguments)` in a second process. One that cannot be started is over at once.
+
+    At exit it is awaited if it is owed, and otherwise stopped.
+    """
+
+    # A program that handles an error or Ctrl-C itself sets this, so as to end at once.
+    are_abandoned = False
 
     def __init__(self, ledger: Ledger, work: Callable[..., Any], *arguments: Any) -> None:
         self._process: Any = None
@@ -76,7 +82,6 @@ class Job:
 
     @property
     def is_over(self) -> bool:
-        """A forked process cannot see the end of its parent's job, and compiles by itself."""
         return self._process is None or self._process.poll() is not None
 
     def wait(self) -> None:
@@ -89,10 +94,10 @@ class Job:
         if os.getpid() != self._owner:
             return
         # After an error or Ctrl-C, the user is not kept waiting.
-        if self._is_owed and not self.is_over and not hasattr(sys, "last_value"):
+        is_leaving = Job.are_abandoned or hasattr(sys, "last_value")
+        if self._is_owed and not self.is_over and not is_leaving:
             with suppress(KeyboardInterrupt):
-                if sys.stderr and sys.stderr.isatty():
-                    print(_FINISHING, file=sys.stderr)
+                print(_FINISHING, file=sys.stderr)
                 self.wait()
         self._process.kill()
         self._process.wait()

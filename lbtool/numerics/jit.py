@@ -4,6 +4,7 @@ While the disk has no machine code, a loop runs as Python, and small work ends l
 would. Larger work starts the compiler in a second process, and changes over when that is done.
 """
 
+import math
 import os
 import threading
 import time
@@ -130,11 +131,16 @@ class _Entry:
     """How a `compiled` function is run. Once there is machine code, `call` is that."""
 
     def __init__(self, function: FunctionType, takes_views: bool) -> None:
-        self._function, self._takes_views, self._lock = function, takes_views, threading.Lock()
-        self._ledger: Ledger | None = None
-        self._job: Job | None = None
+        self._function, self._takes_views = function, takes_views
+        self.forget_the_compiler()
         self.call: Callable[..., Any] = self._call_before_compiling
         self.is_compiled = False
+
+    def forget_the_compiler(self) -> None:
+        """A forked process cannot see the end of its parent's job."""
+        self._ledger: Ledger | None = None
+        self._job: Job | None = None
+        self._lock, self._has_failed = threading.Lock(), False
 
     def _call_before_compiling(self, *arguments: Any) -> Any:
         if not _has_numba():
@@ -154,7 +160,7 @@ class _Entry:
     def as_python(self, arguments: tuple, look: Callable[[], None]) -> Any:
         def looking() -> None:
             if _THREAD.deadline.passed:
-                raise Overdue
+                raise Overdue("the time limit was reached")
             look()
 
         _THREAD.look, _THREAD.due = looking, time.monotonic() + _LOOKING_SECONDS
@@ -194,9 +200,13 @@ class _Entry:
             # With no folder for the cache, the second process fails, and this one compiles.
             path = Path(twin.stats.cache_path or os.devnull, f"{twin.py_func.__qualname__}.ledger")
             self._ledger = Ledger(path, size / _BYTES_PER_SECOND)
-        is_due = self._ledger.is_owed or self._ledger.own >= _HEAD_START * self._ledger.price
+        is_due = self._job is not None or self._ledger.own >= _HEAD_START * self._ledger.price
         is_due = is_due or any(getattr(one, "size", 0) >= _LARGE for one in arguments)
-        return (is_due or self._job is not None) and self._started(arguments).is_over
+        if not (is_due and self._started(arguments).is_over):
+            return False
+        # After a failure this process must compile, which no time limit could interrupt.
+        self._has_failed = self._has_failed or not _loaded(machine_twin(self._function), arguments)
+        return not self._has_failed or _THREAD.deadline.seconds == math.inf
 
     def _started(self, arguments: tuple) -> Job:
         with self._lock:
@@ -207,6 +217,15 @@ class _Entry:
 
 
 ENTRIES: dict[Any, _Entry] = {}
+
+
+def _after_a_fork() -> None:
+    for entry in ENTRIES.values():
+        entry.forget_the_compiler()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_a_fork)
 
 
 @cache

@@ -11,6 +11,7 @@ from lbtool.numerics.deadline import Deadline
 from lbtool.policies.estimator import Estimator
 from lbtool.policies.history import History
 from lbtool.policies.statistics import dispersions
+from lbtool.questions.regret import REGRET
 from lbtool.results.solution import frozen, solved
 from lbtool.routes.answers import settled
 from lbtool.routes.problem import Problem
@@ -57,7 +58,7 @@ class Belief:
             problem = self._solver.place(problem.instance.theta)
         problem, symbol = self._solver.posed(problem), self._solver.question.symbol
         result = settled(problem, problem.route.rtol, Deadline(_RATES_SECONDS))
-        bracket, asked = result.bracket, "" if symbol == "C" else ", question=..."
+        bracket, asked = result.bracket, ", question=..." * (self._solver.question != REGRET)
         if bracket.value == np.inf:
             raise SolverError(
                 f"there are no rates at the estimate, since {symbol} is infinite there. "

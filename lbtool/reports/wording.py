@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from lbtool.questions.identification import Identification
 from lbtool.questions.regions import LEVEL
+from lbtool.questions.regret import REGRET
 from lbtool.results.confusing_set import listed
 from lbtool.results.solution import Figures, Solution
 
@@ -19,7 +21,7 @@ class Wording(NamedTuple):
 
 
 _REGRET = Wording(
-    "C",
+    REGRET.symbol,
     ("rate", "regret"),
     "ln T plays",
     "regret",
@@ -28,7 +30,7 @@ _REGRET = Wording(
     "optimal arm",
 )
 _SAMPLES = Wording(
-    "T*",
+    Identification.symbol,
     ("samples", "share"),
     "ln(1/delta) samples",
     "samples",

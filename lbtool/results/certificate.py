@@ -16,10 +16,6 @@ _CAVEATS = {
         "The upper end rests on the closed form, since the divergence is not convex and "
         "multipliers did not bound it. The lower end is proved in full."
     ),
-    "dynamic programme": (
-        "The upper end rests on lbtool's dynamic programme for modes on a path, since a proof by "
-        "branching is too long. The lower end is proved in full."
-    ),
 }
 _OF_OPTIMAL = (
     "Both ends rest on HiGHS's word, or on a matroid the greedy algorithm's, for linear problems "

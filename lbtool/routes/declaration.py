@@ -25,7 +25,8 @@ from lbtool.routes.closed_forms.independent import Classical, Unimodal
 from lbtool.routes.closed_forms.linear import Linear
 from lbtool.routes.closed_forms.shape import Shape
 from lbtool.routes.combinatorial import GeneratingRoute, MatroidRoute
-from lbtool.routes.general import ConvexRoute, General, GlobalRoute, LinearRoute
+from lbtool.routes.convex import ConvexRoute
+from lbtool.routes.general import General, GlobalRoute, LinearRoute
 from lbtool.routes.modes import ModesRoute
 from lbtool.routes.route import Route, first_to_accept
 from lbtool.separation.arms.linear import ArmSearch
@@ -196,6 +197,9 @@ class Oversized(Declaration):
 
     @cached_property
     def model(self) -> CompiledModel:
+        raise SizeError(self._refusal)
+
+    def with_variances(self, variances: Floats) -> Declaration:
         raise SizeError(self._refusal)
 
     def require_plausible(self, theta: Floats) -> None:

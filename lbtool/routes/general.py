@@ -1,15 +1,14 @@
-"""The routes that search the compiled model: linear, convex and global."""
+"""The routes that search the compiled model: what all share, the linear and the global."""
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from lbtool.errors import SizeError, SolverError
+from lbtool.errors import SolverError
 from lbtool.geometry.membership import Membership
 from lbtool.model.compiled import CompiledModel
 from lbtool.model.conditioning import free_moves
@@ -20,7 +19,6 @@ from lbtool.questions.instance import Instance
 from lbtool.routes.route import Route, require
 from lbtool.separation.branching.trees import Forest, TreeOracle
 from lbtool.separation.nonlinear.cells import Cells, NonlinearOracle
-from lbtool.separation.nonlinear.fallback import WithFallback
 from lbtool.separation.nonlinear.following import followed
 from lbtool.separation.oracle import Effort, Leaf, Oracle, Query, Scouting, Separation
 from lbtool.solving.bracket import Bracket
@@ -33,7 +31,7 @@ from lbtool.solving.confirmation import (
 from lbtool.solving.evidence import evidence
 from lbtool.solving.relaxation import Relaxation
 from lbtool.solving.warm_start import WarmStart
-from lbtool.tolerances import GLOBAL_RTOL, SHARP_RTOL
+from lbtool.tolerances import CROSSING, GLOBAL_RTOL, SHARP_RTOL
 
 # The numbers that the trees of an optional proof may hold. They take a few seconds to grow.
 _PROOF_ROOM = 10_000_000
@@ -93,22 +91,26 @@ class General(Route):
         bracket = replace(bracket, binding=binding, leaves=leaves, proved=1.0)
         return evidence(model_record(self.model), instance, bracket, oracle.way_in)
 
-    def leaves_or_word(self, instance: Instance, bracket: Bracket, word: str) -> Sequence[Leaf]:
-        """A proof of the upper end by branching, or the `word` if that grows too long."""
+    def leaves_or_word(
+        self, instance: Instance, bracket: Bracket, word: str, room: int = _PROOF_ROOM
+    ) -> Sequence[Leaf]:
+        """A proof of the upper end by branching, or the `word` if that outgrows the room."""
         if bracket.upper == math.inf:
             return []
         if self.signature.families.have_envelopes:
             oracle = self._rows_oracle(instance)
             if word:
-                oracle.search.room = _PROOF_ROOM
+                oracle.search.room = room
             proof = oracle.separate(instance.weights(bracket.rates), 1 - SHARP_RTOL, UNLIMITED)
-            if not word or proof.information >= 1 - 10 * SHARP_RTOL:
+            # A λ that the rates miss refutes the word too, and the check must then fail.
+            is_refuted = any(cut.information < 1 - CROSSING for cut in proof.found)
+            if not word or is_refuted or proof.information >= 1 - 10 * SHARP_RTOL:
                 return proof.leaves
         rivals = instance.regions.rivals.tolist()
         return [Leaf(y, (), False, np.empty(0), (), word, 1.0) for y in rivals]
 
     def _forest(self, instance: Instance) -> Forest:
-        return Forest(self.membership.lifting, instance.regions)
+        return Forest(self.membership.searched.lifting, instance.regions)
 
     def _rows_oracle(self, instance: Instance) -> TreeOracle:
         return TreeOracle(self._forest(instance), instance, Query(SHARP_RTOL))
@@ -180,35 +182,3 @@ class GlobalRoute(General):
         return IndependentCheck(partial(evidence, model_record(self.model), instance)).confirmed(
             bracket
         )
-
-
-class ConvexRoute(LinearRoute):
-    """The same with convex quadratic constraints, which multipliers on tangents bound.
-
-    The kernel does not judge a piece whose curves only just touch. Local solves and SCIP then take
-    over, as on the global route.
-    """
-
-    name = "convex"
-
-    @classmethod
-    def accept(cls, model: CompiledModel) -> Route:
-        require(not model.rewards.trees, "a reward is not linear")
-        require(model.has_convex_pieces, "a constraint is not a convex quadratic")
-        require(model.signature.families.are_convex, "the divergence is not convex")
-        return cls(model)
-
-    def oracle(self, instance: Instance, query: Query, warm: WarmStart) -> Oracle:
-        def by_cells() -> Oracle | None:
-            with suppress(SizeError):
-                return NonlinearOracle(self._cells(instance, warm), instance, query)
-            return None
-
-        return WithFallback(self._trees(instance, query, warm), by_cells)
-
-    def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
-        cuts = [cut for cut, _ in bracket.binding]
-        is_own = all(cut.inside is None for cut in cuts)
-        if cuts and is_own and not any(leaf.authority for leaf in bracket.leaves):
-            return super().confirmed(instance, bracket)
-        return IndependentCheck(partial(self.evidence, instance)).confirmed(bracket)

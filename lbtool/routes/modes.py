@@ -1,11 +1,14 @@
 """The linear route for few modes on a path, with a dynamic programme as its search under regret."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lbtool.model.compiled import CompiledModel
+from lbtool.numerics import Floats
+from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
 from lbtool.questions.regret import REGRET
 from lbtool.routes.general import LinearRoute
@@ -19,6 +22,8 @@ from lbtool.tolerances import AT_AN_END
 
 # A search takes modes × arms³ steps, and a few seconds at this many. It cannot be interrupted.
 _MOST_WORK = 1e9
+# The numbers that a proof by branching may hold, which is enough for about 20 arms.
+_PROOF_ROOM = 1_000_000
 
 
 class ModesRoute(LinearRoute):
@@ -39,6 +44,14 @@ class ModesRoute(LinearRoute):
         require(path.modes * len(path.order) ** 3 <= _MOST_WORK, "the path is too long")
         return cls(model, path)
 
+    def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
+        """A search is needed only if θ is outside, or inside but for rounding."""
+        latents, path = self._path.placed(theta, int(theta.argmax()))
+        if latents[: len(theta)].sum() > self._path.modes:
+            return super().place(theta, deadline)
+        piece = self.brancher.descend(self.brancher.root(), path)
+        return self.membership.instance(np.append(theta, latents), piece)
+
     def _serves(self, instance: Instance, margin: float) -> bool:
         """Whether the leaders are level and highest, as a policy's raw means need not be, and
         whether there is room above them."""
@@ -55,7 +68,10 @@ class ModesRoute(LinearRoute):
         return super().oracle(instance, query, warm)
 
     def evidence(self, instance: Instance, bracket: Bracket) -> dict[str, Any]:
-        if not bracket.leaves and self._serves(instance, 0.0):
-            leaves = self.leaves_or_word(instance, bracket, "dynamic programme")
-            bracket = replace(bracket, leaves=leaves, proved=1.0)
-        return super().evidence(instance, bracket)
+        """The programme leaves no pieces. A short tree of them explains more than it does."""
+        if bracket.leaves or bracket.upper == math.inf:
+            return super().evidence(instance, bracket)
+        leaves, path = self.leaves_or_word(instance, bracket, "modes", _PROOF_ROOM), self._path
+        record = super().evidence(instance, replace(bracket, leaves=leaves, proved=1.0))
+        claim = {"order": path.order.tolist(), "modes": path.modes, "strict": path.is_strict}
+        return record | ({"modes": claim} if any(leaf.authority for leaf in leaves) else {})

@@ -30,7 +30,8 @@ class Status(StrEnum):
 class Bracket:
     """The best of both ends so far, each with its evidence.
 
-    The `leaves` prove information of at least `proved` at `rates` times `proved`.
+    The `leaves` prove information of at least `proved` at `rates` times `proved`. A bracket that
+    `is_checked` has been through its route's checks already.
     """
 
     costs: Floats
@@ -42,6 +43,7 @@ class Bracket:
     proved: float = 1.0
     status: Status = Status.STALLED
     obstacle: str = ""
+    is_checked: bool = False
 
     @classmethod
     def trivial(cls, instance: Instance) -> Bracket:

@@ -14,7 +14,6 @@ from lbtool.model.compiled import EQUAL, CompiledModel
 from lbtool.model.tape import Tape
 from lbtool.numerics import Mask
 from lbtool.questions.instance import Instance
-from lbtool.questions.regions import LEVEL
 from lbtool.separation.oracle import Alternative
 from lbtool.solving.bracket import Bracket
 from lbtool.tolerances import ARITHMETIC, CONFIRMED_MISS
@@ -76,8 +75,6 @@ def needs_the_checker(model: CompiledModel, instance: Instance, bracket: Bracket
     rivals = [cut.rival for cut, _ in bracket.binding]
     noise = noise[regions.winners[rivals]] + noise[regions.beaten[rivals]].max(axis=1)
     is_close = instance.deficits[rivals] < _CLEAR_GAP * noise
-    # A curve can seem to reach a level by rounding alone.
-    is_close |= (regions.winners[rivals] == LEVEL) & bool(model.curves)
     return bracket.value == math.inf or bool(is_close.any())
 
 

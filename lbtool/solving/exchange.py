@@ -8,6 +8,7 @@ import numpy as np
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.numerics.jit import Overdue, until
 from lbtool.questions.instance import Instance
 from lbtool.separation.oracle import Alternative, Oracle, Query, Separation
 from lbtool.solving.bracket import Bracket, Status
@@ -40,7 +41,7 @@ def exchange(
     bracket, idle, steadying = Bracket.trivial(instance), 0, Steadying(rtol)
     rates = first_guess(instance) if guess is None else guess
     weights = instance.weights(rates)
-    separation = _retraced(oracle, trail) or oracle.separate(weights, math.inf, deadline)
+    separation = _retraced(oracle, trail) or _search(oracle, weights, math.inf, deadline)
     while True:
         before, bracket = bracket, bracket.lowered(rates, columns.costs(rates), separation)
         if separation.found and not bracket.within(rtol):
@@ -55,13 +56,21 @@ def exchange(
             return bracket.ended(Status.STALLED, separation.obstacle or _ROUNDING)
         width, costs = bracket.upper - bracket.value, columns.costs(master.rates)
         rates = steadying.rates(master.rates, costs, width, bool(separation.found))
-        separation = oracle.separate(columns.weights(rates), 1 - rtol / 4, deadline)
+        separation = _search(oracle, columns.weights(rates), 1 - rtol / 4, deadline)
+
+
+def _search(oracle: Oracle, weights: Floats, cutoff: float, deadline: Deadline) -> Separation:
+    try:
+        with until(deadline):
+            return oracle.separate(weights, cutoff, deadline)
+    except Overdue as cause:
+        return Separation([], 0.0, obstacle=str(cause))
 
 
 def first_upper(instance: Instance, oracle: Oracle, deadline: Deadline) -> Bracket:
     """The upper end that a single search proves."""
     rates = first_guess(instance)
-    separation = oracle.separate(instance.weights(rates), math.inf, deadline)
+    separation = _search(oracle, instance.weights(rates), math.inf, deadline)
     return Bracket.trivial(instance).lowered(rates, instance.costs, separation)
 
 

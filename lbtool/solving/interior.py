@@ -11,11 +11,10 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lbtool.numerics import Floats
-from lbtool.numerics.deadline import Deadline
 from lbtool.separation.oracle import Query
 from lbtool.tolerances import INTERIOR_DUST, INTERIOR_SHARE
 
-_MOST_STEPS = 40
+_MOST_STEPS, _FURTHER = 40, 0.01
 # The first rates give this much information, and a step goes this share of the way to a boundary.
 _FIRST_INFORMATION, _REACH = 1.25, 0.999
 
@@ -35,8 +34,6 @@ def cheapest_rates(
     derivatives: Callable[[Floats], Derivatives], start: Floats, costs: Floats, query: Query
 ) -> Floats:
     """About the cheapest rates that give each rival information 1; at worst the start."""
-    if (costs == 1).all():
-        return interior_rates(derivatives, start, query.rtol, query.deadline)
     arms = np.flatnonzero(costs)
     prices, pairs = costs[arms], np.ix_(arms, arms)
     products = np.outer(prices, prices)
@@ -52,13 +49,24 @@ def cheapest_rates(
             information, gradients[:, arms] / prices, lambda w: bend(w)[pairs] / products
         )
 
-    return rates_of(interior_rates(of_spending, start[arms] * prices, query.rtol, query.deadline))
+    # Further digits take a step or two, and leave the arms that need no rate with far less.
+    return rates_of(interior_rates(of_spending, start[arms] * prices, query, _FURTHER))
 
 
 def interior_rates(
-    derivatives: Callable[[Floats], Derivatives], start: Floats, rtol: float, deadline: Deadline
+    derivatives: Callable[[Floats], Derivatives], start: Floats, query: Query, further: float = 1.0
 ) -> Floats:
     """About the least total rates that give each rival information 1; at worst the start."""
+    try:
+        return _iterated(derivatives, start, query, further)
+    except np.linalg.LinAlgError:
+        return start
+
+
+def _iterated(
+    derivatives: Callable[[Floats], Derivatives], start: Floats, query: Query, further: float
+) -> Floats:
+    rtol, deadline = query.rtol, query.deadline
     information, gradients, bend = derivatives(start)
     if not 0 < (least := information.min(initial=np.inf)) < np.inf:
         return start
@@ -76,7 +84,7 @@ def interior_rates(
             if (cost := total / information.min()) <= cheapest:
                 best, cheapest = rates, cost
             error = max(primal @ dual / total, np.abs(uncharged).max(), cost / total - 1)
-            if error <= INTERIOR_SHARE * rtol:
+            if error <= further * INTERIOR_SHARE * rtol:
                 return _without_dust(rates, gradients, information - 1 + INTERIOR_DUST * rtol)
             surplus = information - 1 - primal[count:]
             steps = _steps(bend(weights / scale), gradients, primal, dual, uncharged, surplus)

@@ -95,6 +95,14 @@ def test_with_no_second_process_this_one_compiles(loop, monkeypatch):
     assert total[0] == 100 * 10**9
 
 
+def test_without_a_second_process_a_time_limit_keeps_the_loop_in_python(loop, monkeypatch):
+    count, total = loop
+    monkeypatch.setattr(sys, "executable", "")
+    with jit.until(Deadline(600)):
+        count(total, 1, np.ones(10_000))
+    assert total[0] == 100 and not jit.is_compiled(count)
+
+
 def test_compiling_is_owed_once_processes_have_lost_its_price(tmp_path):
     for seconds in (1.0, 0.5, 0.5):
         ledger = background.Ledger(tmp_path / "ledger", 2.0)
@@ -109,6 +117,7 @@ def test_at_exit_the_second_process_is_awaited_only_if_owed(tmp_path, price, sec
     job = background.Job(background.Ledger(tmp_path / "ledger", price), time.sleep, seconds)
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(sys, "last_value", raising=False)
+        patch.setattr(background.Job, "are_abandoned", False)
         job._stop()
     assert job._process.returncode == code
 

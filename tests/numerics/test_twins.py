@@ -70,7 +70,7 @@ def test_solves(name, calls):
 @pytest.mark.parametrize("family", ["exponential", "geometric"])
 def test_envelopes(family, calls):
     catalog.concave(4, family).lower_bound([1.2, 4, 6, 5])
-    assert calls["_widened"]
+    assert calls["_with_second_columns"]
 
 
 @pytest.mark.parametrize("policy", [lbtool.KLUCB(), lbtool.Thompson()], ids=repr)

@@ -86,3 +86,30 @@ def test_a_bracket_on_a_smooth_boundary_closes_in_few_rounds():
     problem = structure._solver.locate(theta)
     bracket = problem.bracket(1e-6, UNLIMITED, lambda *_: rounds.append(1))
     assert bracket.status == "converged" and len(rounds) < 90
+
+
+@pytest.mark.parametrize("room", [2 + 1e-7, 2.001, 2.3])
+def test_a_latent_variable_far_from_zero_changes_nothing(room):
+    def bound(offset):
+        m = pyo.ConcreteModel()
+        m.theta, m.z = pyo.Var(range(4)), pyo.Var()
+        m.ball = pyo.Constraint(
+            expr=sum(m.theta[x] ** 2 for x in range(3)) + (m.z - offset) ** 2 <= room
+        )
+        return lbtool.Structure(m, "gaussian").lower_bound([1, 0.5, 0.3, 0.2])
+
+    near, far = bound(0), bound(1e6)
+    assert far.status == "converged" and far.value == pytest.approx(near.value, rel=1e-5)
+    far.certificate.check()
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e7])
+def test_means_far_from_zero_that_stay_near_a_latent_centre(offset):
+    m = pyo.ConcreteModel()
+    m.theta, m.z = pyo.Var(range(3)), pyo.Var()
+    m.spread = pyo.Constraint(expr=sum((t - m.z) ** 2 for t in m.theta.values()) <= 0.5)
+    structure = lbtool.Structure(m, "gaussian")
+    nearest = structure.project(np.array([2, 0, 1]) + offset)
+    assert nearest - offset == pytest.approx([1.5, 0.5, 1], abs=1e-5)
+    with pytest.raises(OutsideError):
+        structure.lower_bound(np.array([2, 0, 1]) + offset)

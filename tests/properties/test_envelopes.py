@@ -7,6 +7,8 @@ from pyomo.gdp import Disjunction
 from scipy.optimize import linprog
 
 import lbtool
+from lbtool import checker
+from lbtool.errors import CertificateError
 
 from . import on_random_draws
 
@@ -67,3 +69,37 @@ def test_a_projection_finds_the_likelier_of_two_local_optima():
     grid = np.column_stack([first, 20 - first])
     nearest = lbtool.Structure(m, "exponential").project(means, counts)
     assert nearest == pytest.approx(grid[(exponential(means, grid) @ counts).argmin()], abs=1e-3)
+
+
+def under_a_budget(family, theta, sign=1):
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(3))
+    m.budget = pyo.Constraint(expr=sum(m.theta.values()) <= 100)
+    m.mu = pyo.Expression(range(3), rule=lambda m, x: sign * m.theta[x])
+    bound = lbtool.Structure(m, family).lower_bound(theta, method="exchange")
+    return bound.certificate._record
+
+
+@pytest.mark.parametrize("family", LOWEST)
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("share", [0.99, 1e-200])
+def test_no_multipliers_prove_too_low_an_upper_end(family, sign, share):
+    record = under_a_budget(family, [2, 3, 14], sign)
+    record |= {"rates": np.multiply(record["rates"], share), "upper": record["upper"] * share}
+    record |= {"value": 0.0, "confusing": [], "status": "stalled"}
+    for leaf in record["leaves"]:
+        leaf["multipliers"] = [
+            [i, value * (1 if share > 0.5 else 10)] for i, value in leaf["multipliers"]
+        ]
+    with pytest.raises(CertificateError, match="information"):
+        checker.check(record)
+
+
+def test_a_split_mean_must_cover_both_sides_and_belongs_in_a_leaf():
+    record = under_a_budget("exponential", [2, 3, 14])
+    checker.check(record)
+    one_sided = [leaf for leaf in record["leaves"] if "above" not in str(leaf["path"])]
+    with pytest.raises(CertificateError, match="do not cover"):
+        checker.check(record | {"leaves": one_sided})
+    with pytest.raises(CertificateError, match="continuous"):
+        checker.check(record | {"path": [["above", 0, 2 + 1e-7]]})

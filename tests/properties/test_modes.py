@@ -6,8 +6,9 @@ import pyomo.environ as pyo
 import pytest
 
 import lbtool
-from lbtool import catalog
+from lbtool import catalog, checker
 from lbtool.compiler.model import compile_model
+from lbtool.errors import CertificateError
 from lbtool.separation.modes.recognition import path_modes
 
 from . import on_random_draws
@@ -54,13 +55,41 @@ def test_two_strict_modes_on_70_arms():
     assert structure.lower_bound(peaks(70, [0, 69], 0)).value == pytest.approx(4.1529, rel=1e-5)
 
 
-def test_a_proof_too_long_for_branching_says_what_it_rests_on(monkeypatch, tmp_path):
-    monkeypatch.setattr("lbtool.routes.general._PROOF_ROOM", 0)
-    bound = catalog.multimodal(12, 2, "gaussian").lower_bound(peaks(12, [0, 11], 0))
+@pytest.fixture
+def without_trees(monkeypatch):
+    monkeypatch.setattr("lbtool.routes.modes._PROOF_ROOM", 0)
+
+
+def test_the_checker_has_a_programme_of_its_own(without_trees):
+    """It proves the rates, and nothing cheaper."""
+    for seed in range(25):
+        structure, theta = random_case(np.random.default_rng(seed))
+        record = structure.lower_bound(theta).certificate._record
+        checker.check(record)
+        if "modes" in record:
+            cheaper = {
+                "rates": np.multiply(record["rates"], 0.999),
+                "upper": record["upper"] * 0.999,
+            }
+            with pytest.raises(CertificateError, match=r"information 0\.99"):
+                checker.check(
+                    record | cheaper | {"value": 0.0, "confusing": [], "status": "stalled"}
+                )
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_the_checker_takes_no_false_claim_about_the_modes(strict, without_trees, tmp_path):
+    bound = catalog.multimodal(12, 2, "gaussian", strict=strict).lower_bound(peaks(12, [0, 11], 0))
     bound.save(tmp_path / "bound.json")
     loaded = lbtool.Bound.load(tmp_path / "bound.json")
     loaded.certificate.check()
-    assert "dynamic programme" in loaded.certificate.caveats[0] and loaded.explain()
+    assert not loaded.certificate.caveats and loaded.explain()
+    record = loaded.certificate._record
+    for claim in ({"modes": 1}, {"strict": not strict}, {"order": [1, 0, *range(2, 12)]}):
+        with pytest.raises(CertificateError):
+            checker.check(record | {"modes": record["modes"] | claim})
+    with pytest.raises(CertificateError):
+        checker.check({key: value for key, value in record.items() if key != "modes"})
 
 
 CHANGES = {

@@ -67,7 +67,7 @@ def test_a_parameter_of_the_linear_route_that_is_not_confusing(column, monkeypat
     bound.certificate.check()
 
 
-def test_a_parameter_of_the_convex_route_that_is_outside_its_curve(monkeypatch):
+def test_a_parameter_of_the_convex_route_that_is_outside_its_curve_is_sought_again(monkeypatch):
     structure, theta = ball()
     true = structure.lower_bound(theta).value
 
@@ -77,7 +77,9 @@ def test_a_parameter_of_the_convex_route_that_is_outside_its_curve(monkeypatch):
         return cut._replace(point=point)
 
     mend(monkeypatch, TreeOracle, "_alternative", change)
-    assert_withdrawn(ball()[0].lower_bound(theta), "lower", true)
+    bound = ball()[0].lower_bound(theta)
+    assert bound.status == "converged" and bound.value == pytest.approx(true, rel=2e-6)
+    bound.certificate.check()
 
 
 @pytest.fixture

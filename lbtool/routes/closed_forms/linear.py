@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
@@ -14,18 +15,22 @@ from lbtool.numerics import Floats, Ints
 from lbtool.numerics.deadline import UNLIMITED, Deadline
 from lbtool.questions.instance import Instance
 from lbtool.questions.question import Question
+from lbtool.questions.regret import REGRET
 from lbtool.routes.closed_forms.differences import MOST_ARMS
 from lbtool.routes.closed_forms.recognition import require_own_rewards
 from lbtool.routes.closed_forms.shape import Shape, outside, tolerance
 from lbtool.routes.route import Route, require
 from lbtool.separation.oracle import Alternative, Effort, Oracle, Query, Separation
-from lbtool.solving.interior import Derivatives
+from lbtool.solving.exchange import first_guess
+from lbtool.solving.interior import Derivatives, cheapest_rates
 from lbtool.solving.warm_start import WarmStart
 
 # At nearly optimal rates, the rivals within this share of the weakest may all bind.
 _TIED = 1e-4
 # With fewer arms the exchange method needs few rounds from any start, and ends at a vertex.
 _MANY_ARMS = 20
+# A smaller share of the regret is likely to be dust.
+_LEAST_SHARE = 1e-5
 
 
 def span(features: Floats) -> Floats:
@@ -97,9 +102,19 @@ class Linear(Shape):
     def knows(self, question: Question) -> bool:
         return True
 
-    def _guesses_regret(self, instance: Instance, query: Query) -> bool:
-        """A policy's solves go on from their last cuts, which is quicker still."""
-        return query.effort != Effort.QUICK and len(instance.gaps) >= _MANY_ARMS
+    def _has_guess(self, instance: Instance, query: Query) -> bool:
+        """Under regret a policy's solves go on from their last cuts, which is quicker still."""
+        is_worth_it = query.effort != Effort.QUICK and len(instance.gaps) >= _MANY_ARMS
+        return instance.question != REGRET or is_worth_it
+
+    def _guess(self, instance: Instance, query: Query, oracle: Any) -> Floats | None:
+        """Under regret, only one that is as sparse as a vertex, with no dust among its rates."""
+        if instance.question != REGRET:
+            return super()._guess(instance, query, oracle)
+        rates = cheapest_rates(oracle.derivatives, first_guess(instance), instance.costs, query)
+        spent, rank = (rates * instance.costs)[rates > 0], self.basis.shape[1]
+        is_sparse = len(spent) <= rank * (rank - 1) // 2
+        return rates if is_sparse and spent.min() >= _LEAST_SHARE * spent.sum() else None
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         shifted = self._misfit(theta - self.offset)

@@ -23,7 +23,7 @@ from lbtool.solving.bracket import Bracket
 from lbtool.solving.columns import Columns
 from lbtool.solving.confirmation import without_unconfirmed
 from lbtool.solving.exchange import exchange, first_guess
-from lbtool.solving.interior import cheapest_rates
+from lbtool.solving.interior import interior_rates
 from lbtool.solving.relaxation import Relaxation
 from lbtool.solving.warm_start import WarmStart
 from lbtool.tolerances import CONFIRMED_MISS, MOST_ROUNDING, ROUNDING
@@ -63,19 +63,20 @@ class Shape(Route):
         return Relaxation(rewards, families.ends, np.ones(count)).bracket(instance)
 
     def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
-        """Under a question, or on request, the oracle's derivatives give the first rates."""
         arms, rivals = len(instance.gaps), len(instance.regions.rivals)
-        is_guessed = instance.question != REGRET or self._guesses_regret(instance, query)
-        if not is_guessed or arms**2 * (arms + rivals) > _MOST_INTERIOR_WORK:
+        is_small = arms**2 * (arms + rivals) <= _MOST_INTERIOR_WORK
+        if not (is_small and self._has_guess(instance, query)):
             return super().solve(instance, query, warm)
         oracle: Any = self.oracle(instance, query, warm)
-        guess = first_guess(instance)
-        if len(oracle.rivals):
-            guess = cheapest_rates(oracle.derivatives, guess, instance.costs, query)
+        guess = self._guess(instance, query, oracle) if len(oracle.rivals) else None
         return exchange(Columns(instance), oracle, warm.master, query, guess=guess)
 
-    def _guesses_regret(self, instance: Instance, query: Query) -> bool:
-        return False
+    def _has_guess(self, instance: Instance, query: Query) -> bool:
+        """A closed form that knows other questions has their derivatives too."""
+        return instance.question != REGRET
+
+    def _guess(self, instance: Instance, query: Query, oracle: Any) -> Floats | None:
+        return interior_rates(oracle.derivatives, first_guess(instance), query)
 
     @abstractmethod
     def contains(self, instance: Instance, cut: Alternative, room: float) -> bool:

@@ -1,1 +1,1 @@
-"""Branch and bound over the disjunctions and integers of a linear Θ."""
+"""Branch and bound over disjunctions, integers, and means whose divergence is not convex."""

@@ -39,7 +39,7 @@ def _touching(kind: float, mean: float, inflection: float, end: float) -> float:
 
 
 @compiled
-def _widened(
+def _with_second_columns(
     table: Floats, bent: Ints, facts: Floats, box: Floats, step: Floats, multipliers: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The box, the step and the multipliers with the second columns, whose prices are set."""
@@ -74,7 +74,10 @@ def _widened(
 
 
 class Envelopes:
-    """`solve` is as the pool's solver. Its bound is the envelope's, and its value the true one."""
+    """`solve` is as the pool's solver. Its bound is the envelope's, and its value the true one.
+
+    The rows must be linear, since a square of a sum of two columns is not separable.
+    """
 
     def __init__(self, pool: Pool, table: Floats, families: Families) -> None:
         self._families, self._width, count = families, table.shape[1], len(families.kinds)
@@ -99,7 +102,9 @@ class Envelopes:
         self, rows: Ints, box: Floats, step: Floats, multipliers: Floats, cutoff: float, known: int
     ) -> tuple[int, float, float]:
         table, bent, width = self._table, self._bent, self._width
-        wide_box, wide_step, wide = _widened(table, bent, self._facts, box, step, multipliers)
+        wide_box, wide_step, wide = _with_second_columns(
+            table, bent, self._facts, box, step, multipliers
+        )
         outcome, bound, value = self._solve(rows, wide_box, wide_step, wide, cutoff, known)
         multipliers[: 2 * width] = wide[: 2 * width]
         multipliers[2 * width :] = wide[2 * len(wide_step) :]
@@ -123,7 +128,9 @@ class Envelopes:
         Up to the inflection the envelope is exact in any case.
         """
         table, bent, width = self._table, self._bent, self._width
-        wide_step = _widened(table, bent, self._facts, box, step, np.zeros(2 * width))[1]
+        wide_step = _with_second_columns(table, bent, self._facts, box, step, np.zeros(2 * width))[
+            1
+        ]
         excess = self._excess(step[bent], wide_step[bent], wide_step[width:])
         if not excess.sum() > least:
             return None

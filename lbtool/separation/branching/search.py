@@ -8,67 +8,43 @@ import numpy as np
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import UNLIMITED
-from lbtool.numerics.jit import Overdue, is_compiled, until
 from lbtool.separation.branching.envelopes import Envelopes
 from lbtool.separation.branching.nodes import Brancher, Node
+from lbtool.separation.branching.starts import Starts
 from lbtool.separation.kernel.columns import CENTRE, UNIT, set_weights
 from lbtool.separation.kernel.duality import ABOVE, EMPTY, FAILED, SOLVED
 from lbtool.separation.kernel.near_rows import is_tall, solve_on_near_rows
-from lbtool.separation.kernel.pool import Iterate, Pool
-from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAS_EMPTY, solve_piece
+from lbtool.separation.kernel.pool import Pool
+from lbtool.separation.kernel.solve import STRICT, UNTESTED, WAS_EMPTY
 from lbtool.tolerances import PRUNING
 
 # The numbers that the trees of one search may hold, about 1.2 GB, and their depth.
 _CAPACITY, _DEEPEST = 150_000_000, 5000
 # With fewer rows than this, choosing where a root starts takes longer than a poor start does.
 _MANY_ROWS = 64
-_TOO_LATE = "the time limit was reached"
+# How many more splits a hasty search makes for envelopes, once it has a piece below the cutoff.
+_HASTY_SPLITS = 8
 
 
 class Interrupted(Exception):
     """The search ran out of time or of room."""
 
 
-class _Starts:
-    """Whether a root starts from its own last solution, or from that of the root before it.
-
-    Roots differ only in their rivals' rows, and the kernel takes a step for each row that joins or
-    leaves the active set. Each root takes the kind of start that was nearer for the one before.
-    """
-
-    def __init__(self, units: Floats) -> None:
-        self._units, self._borrows = units, False
-        self._before: Iterate | None = None
-
-    def prepare(self, last: Iterate) -> Floats:
-        """Set the start, and return the root's own step."""
-        own, before = last.step.copy(), self._before
-        if before is None or len(before.multipliers) != len(last.multipliers):
-            self._before = None
-        elif self._borrows:
-            last.step[:], last.multipliers[:] = before.step, before.multipliers
-        return own
-
-    def learn(self, own: Floats, last: Iterate) -> None:
-        if self._before is not None:
-            saved = np.abs(own - last.step) - np.abs(self._before.step - last.step)
-            self._borrows = (saved / self._units).sum() > 0
-        self._before = last
-
-
 class Search:
     """Solves nodes at one θ. What another search found of a node's feasibility is tested again.
 
     `held` is the size of the trees that it goes on from, and `room` the most that they may reach.
-    An envelope is refined until it is within the share `accuracy` of the information.
+    An envelope is refined until it is within the share `accuracy` of the information. A search
+    that `is_hasty` stops sooner once it has a piece to return, which may then not be the best.
     """
 
     def __init__(self, brancher: Brancher, pool: Pool, table: Floats, held: int = 0) -> None:
         self.brancher, self.pool, self.table = brancher, pool, table
         self._solve, self._mark = pool.solver(table), object()
         self.deadline, self.failures, self._held = UNLIMITED, 0, held
-        self._starts, self.room, self.accuracy = _Starts(table[UNIT]), _CAPACITY, PRUNING
+        self._starts, self.room, self.accuracy = Starts(table[UNIT]), _CAPACITY, PRUNING
         self._envelopes: Envelopes | None = None
+        self.is_hasty = False
 
     def weigh(self, weights: Floats) -> None:
         """Until this is called, the weights are those of the table."""
@@ -108,20 +84,11 @@ class Search:
         `frontier` covers the set searched. It is refined in place, and each of its nodes is left
         with a proved bound.
         """
-        if is_compiled(solve_piece):
-            return self._best(frontier, cutoff)
-        try:
-            with until(self.deadline):
-                return self._best(frontier, cutoff)
-        except Overdue:
-            raise Interrupted(_TOO_LATE) from None
-
-    def _best(self, frontier: list[Node], cutoff: float) -> Node | None:
         queue: list[tuple[float, int, int, Node]] = []
         for position in range(len(frontier)):
             self._enqueue(queue, frontier, position, cutoff)
-        best = None
-        while queue:
+        best, splits = None, _HASTY_SPLITS if self.is_hasty and self._envelopes else math.inf
+        while queue and splits:
             *_, position, node = heapq.heappop(queue)
             if node.bound >= cutoff:
                 continue
@@ -130,11 +97,12 @@ class Search:
                 best, cutoff = piece, piece.value * (1 - self.accuracy)
             if split is not None:
                 self._split(queue, frontier, position, split, cutoff)
+                splits -= best is not None
         return best
 
     def _enqueue(self, queue: list, frontier: list[Node], position: int, cutoff: float) -> None:
         if self.deadline.passed:
-            raise Interrupted(_TOO_LATE)
+            raise Interrupted("the time limit was reached")
         node = frontier[position]
         outcome = self.solve(node, cutoff)
         if outcome == FAILED and self.brancher.is_piece(node):

@@ -11,6 +11,7 @@ from lbtool.families.gaussian import Gaussian
 from lbtool.families.parameters import ALL, Families
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
+from lbtool.numerics.jit import Overdue
 from lbtool.questions.instance import Instance
 from lbtool.questions.leads import Leads
 from lbtool.questions.regions import Regions
@@ -54,6 +55,8 @@ class TreeOracle:
         self.search = Search(brancher, *lifting.at(pool, table_at(lifting.model, instance)), held)
         if is_bent:
             self.search.accuracy = ENVELOPE_SHARE * min(query.rtol, ROUGH_RTOL)
+            self.search.is_hasty = query.effort in (Effort.QUICK, Effort.CERTIFIED)
+        self._is_exhaustive = query.effort == Effort.EXHAUSTIVE
 
     def _alternative(self, search: Search, rival: int, piece: Node, weights: Any) -> Alternative:
         point, path = search.point(piece)[: self._width], piece.piece_path
@@ -74,8 +77,10 @@ class TreeOracle:
                 if (piece := search.best(frontier, cutoff)) is not None:
                     found.append(self._alternative(search, rival, piece, weights))
                     self._forest.best[rival] = piece
-        except Interrupted as cause:
+        except (Interrupted, Overdue) as cause:
             return Separation(found, 0.0, obstacle=str(cause))
+        if self._is_exhaustive and search.failures:
+            return Separation(found, 0.0, obstacle="rounding errors got in the way")
         nodes = [(rival, node) for rival, frontier in frontiers.items() for node in frontier]
         information = min((node.bound for _, node in nodes), default=math.inf)
         leaf, centre = self._forest.lifting.leaf, search.table[CENTRE]

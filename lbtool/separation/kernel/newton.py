@@ -19,7 +19,7 @@ from lbtool.separation.kernel.duality import (
 )
 from lbtool.separation.kernel.factors import Factors
 from lbtool.separation.kernel.piece import Piece
-from lbtool.separation.kernel.polyhedron import assign, largest
+from lbtool.separation.kernel.polyhedron import assign, clear, largest
 from lbtool.separation.kernel.steps import (
     advance,
     fit_model,
@@ -30,7 +30,7 @@ from lbtool.separation.kernel.steps import (
     least_decrement,
     objective,
 )
-from lbtool.tolerances import ACCUMULATED, MULTIPLIER_DUST, PIECE_GAP, REFINED
+from lbtool.tolerances import ACCUMULATED, PIECE_GAP, REFINED
 
 
 @inlined
@@ -45,19 +45,21 @@ def _refine_duals(
     goal: float,
 ) -> float:
     """Take the floor and the pull out of the multipliers, by re-centring them on the solution."""
-    bound, largest_move = -math.inf, max(largest(x), 1.0)
+    bound = -math.inf
     for _ in range(12):
         for j in range(len(x)):
             if table[WEIGHT, j] == 0.0:
                 origin[j] = x[j]
         if nearest_point(piece.rows, f, piece.limit, origin, scale, x, duals) != FOUND:
             break
-        # If the bounds alone hold x, the rows keep only dust, which would not cancel.
-        for i in range(piece.first_row, len(duals)):
-            duals[i] = 0.0 if abs(duals[i]) * largest_move <= MULTIPLIER_DUST * goal else duals[i]
         earlier, bound = bound, dual_bound(piece, table, duals, x)
         if bound >= goal or (bound > 0.0 and bound - earlier <= REFINED * bound):
             break
+    # If the bounds alone hold x, the rows keep only dust, which does not cancel.
+    bare = dual_bound(piece, table, np.zeros(len(duals)), x) if bound < goal else -math.inf
+    if bare > max(bound, 0.0):
+        clear(duals)
+        bound = bare
     return bound
 
 

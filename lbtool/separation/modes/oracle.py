@@ -52,11 +52,9 @@ class ModesOracle:
         return families.divergence(theta[used], fits[:, used], used) @ weights[used]
 
     def _alternative(self, rival: int, value: float, fit: Floats, weights: Floats) -> Alternative:
-        heights = fit.copy()
-        heights[rival] = math.inf
-        latents, piece = self._path.placed(heights)
+        latents, piece = self._path.placed(fit, rival)
         means = np.where(self._instance.pinned, self._instance.theta, fit)
-        point = np.append(means, np.where(latents == math.inf, self._winning, latents))
+        point = np.append(means, latents)
         return Alternative(rival, value, means, ALL, point, piece, weights)
 
     def nearest_for(self, rivals: Collection[int], weights: Floats) -> list[Alternative]:

@@ -30,15 +30,15 @@ class PathModes:
     is_strict: bool
     links: Ints
 
-    def placed(self, heights: Floats) -> tuple[Floats, Path]:
-        """The latent values and the piece of means that have one highest arm and few modes."""
-        count, (tails, heads) = len(heights), self.links.T
-        marks = np.ones(count)
+    def placed(self, means: Floats, best: int) -> tuple[Floats, Path]:
+        """The latent values and a piece with the fewest modes, one of which is this highest arm."""
+        count, (tails, heads) = len(means), self.links.T
+        heights, marks = np.where(np.arange(count) == best, np.inf, means), np.ones(count)
         if self.is_strict:
-            best, firsts = int(heights.argmax()), np.searchsorted(tails, np.arange(count + 1))
+            firsts = np.searchsorted(tails, np.arange(count + 1))
             options, rising = np.diff(firsts), np.flatnonzero(heights[tails] <= heights[heads])
             options[tails[rising]], marks[tails[rising]] = rising - firsts[tails[rising]], 0
-            latents, options = np.append(marks, heights[best]), np.append(best, options)
+            latents, options = np.append(marks, means[best]), np.append(best, options)
         else:
             # A level edge goes on in the direction of the one before, and so makes no new mode.
             slopes = np.append(1, np.sign(np.diff(heights[self.order])))

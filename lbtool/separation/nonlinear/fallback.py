@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import cast
 
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
@@ -16,6 +17,10 @@ class WithFallback:
         self._trees, self._by_cells = trees, by_cells
         self._cells: Oracle | None = None
 
+    def hand_over(self) -> bool:
+        self._cells = self._by_cells()
+        return self._cells is not None
+
     def nearest_for(self, rivals: Collection[int], weights: Floats) -> list[Alternative]:
         if self._cells is None:
             return self._trees.nearest_for(rivals, weights)
@@ -24,10 +29,9 @@ class WithFallback:
     def separate(self, weights: Floats, cutoff: float, deadline: Deadline) -> Separation:
         if self._cells is None:
             separation = self._trees.separate(weights, cutoff, deadline)
-            self._cells = self._by_cells() if self._trees.search.failures else None
-            if self._cells is None:
+            if not (self._trees.search.failures and self.hand_over()):
                 return separation
-        separation = self._cells.separate(weights, cutoff, deadline)
+        separation = cast(Oracle, self._cells).separate(weights, cutoff, deadline)
         return replace(separation, found=list(map(_with_inside, separation.found)))
 
 
