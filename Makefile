@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Libraries are installed uncompiled, which is quick only if their first import may cache them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-installed test-lowest benchmarks
+.PHONY: demo compiled test lint test-installed test-lowest benchmarks
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -21,7 +21,11 @@ demo: .venv/installed
 	$(BIN)/lbtool bound models/budget.py
 	$(BIN)/lbtool run models/budget.py --horizon 1000000 --trials 20 --seed 0
 
-test: .venv/installed-dev
+# Otherwise each process of the tests would compile the solver for itself.
+compiled: .venv/installed-dev
+	LBTOOL_COMPILE_AT_ONCE=1 $(BIN)/lbtool bound models/budget.py > /dev/null
+
+test: compiled
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/installed-dev

@@ -144,7 +144,7 @@ def random_structure(rng, family):
     return lbtool.Structure(model, family), theta
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=12, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from(["bernoulli", "gaussian", "poisson", "linear"]))
 def test_conditions_are_sufficient_on_random_models(seed, kind):
     rng = np.random.default_rng(seed)

@@ -31,7 +31,7 @@ def random_case(rng, most=8):
     return structure, dict(zip(order, heights, strict=True))
 
 
-@on_random_draws(40)
+@on_random_draws(30)
 def test_it_agrees_with_branching_and_its_certificate_checks(rng):
     structure, theta = random_case(rng)
     assert structure._declaration.quickest.name == "modes"

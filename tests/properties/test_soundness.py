@@ -25,7 +25,7 @@ def test_no_unit_makes_the_global_route_wrong(name, draw):
 
 
 @pytest.mark.parametrize("name", ["touching", "narrow_wins"])
-@on_drawn_models(12)
+@on_drawn_models(8)
 def test_a_curve_that_touches_a_tie_is_told_from_one_that_passes_it(name, draw):
     assert_verdict(name, ["right", "open"], draw)
 

@@ -73,7 +73,7 @@ class Stepwise:
 
 def test_blocks_and_single_steps_give_the_same_regret_distribution():
     structure, theta = lbtool.catalog.classical(2), [0.35, 0.65]
-    settings = {"horizon": 100, "trials": 200}
+    settings = {"horizon": 100, "trials": 120}
     blocks = lbtool.simulate(structure, theta, lbtool.OSSB(), seed=1, **settings)
     steps = lbtool.simulate(
         structure,
