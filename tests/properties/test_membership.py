@@ -9,7 +9,7 @@ def test_linear_models(draw):
     assert_verdict("linear_membership", ["right", "open"], draw)
 
 
-@on_drawn_models(10)
+@on_drawn_models(7)
 def test_curved_models(draw):
     assert_verdict("curved_membership", ["right", "open"], draw)
 

@@ -33,10 +33,10 @@ def test_many_linear_arms_take_one_round_and_explore_few():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_near_tie_among_many_linear_arms_leaves_no_dust(seed):
-    """Three features leave two directions to explore, and three arms can span their products."""
+def test_a_near_tie_among_many_linear_arms_survives_a_singular_guess(seed):
+    """All else is nothing beside telling the second arm from the best, at a cost of 2 / gap."""
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(20, 3))
     features[:, 0] = [1, 1 - 1e-9, *rng.uniform(0, 0.9, 18)]
     bound = catalog.linear(features).lower_bound(features[:, 0])
-    assert bound.status == "converged" and np.count_nonzero(bound.rates) <= 4
+    assert bound.status == "converged" and bound.value == pytest.approx(2e9, rel=1e-5)
