@@ -56,8 +56,9 @@ def _geometric_step(mean: Array, slope: Array) -> Array:
     size = np.fmax(np.abs(slope), 1)
     root = size * np.sqrt((slope / size) ** 2 + (2 * linear - 1) / size / size)
     step = np.maximum(slope / (linear + root) * 2 * mean * (mean - 1), (1 - mean) * (1 - OPEN_END))
-    step = np.where(np.isinf(linear + root), np.nan, step)
-    return np.where((linear > 0) & ~np.isnan(root), step, np.inf)
+    step = np.where(np.isfinite(linear + root), step, np.nan)
+    is_too_steep = (slope > 0) & ((linear <= 0) | np.isnan(root))
+    return np.where(is_too_steep, np.inf, step)
 
 
 class _Family(NamedTuple):

@@ -15,6 +15,7 @@ from lbtool.checker.functions import Array
 from lbtool.checker.problem import Problem
 from lbtool.checker.reading import AT_MOST, EQUAL, require
 
+_OVERFLOW = "the information is too large to compute with"
 _NOT_MODES = "the structure is not that of so few modes on this path"
 
 
@@ -22,7 +23,7 @@ def least_information(problem: Problem, claim: dict[str, Any], weights: Array) -
     """Over all of Λ(θ). `weights` are the samples of each mean."""
     order, modes, is_strict = np.array(claim["order"], int), int(claim["modes"]), claim["strict"]
     count, family, top = problem.count, problem.family, problem.theta.max()
-    require(sorted(order.tolist()) == list(range(count)) and 1 <= modes <= count, _NOT_MODES)
+    require(sorted(order.tolist()) == list(range(count)) and modes >= 1, _NOT_MODES)
     rewards = [problem.reward(x, problem.point) for x in range(len(problem.arms))]
     is_own = np.array_equal([slopes for _, slopes, _ in rewards], np.eye(count, len(problem.point)))
     is_own &= np.array_equal([value for value, _, _ in rewards], problem.theta)
@@ -32,13 +33,18 @@ def least_information(problem: Problem, claim: dict[str, Any], weights: Array) -
     require(problem.pinned[:count] == (problem.gaps == 0), "an arm sees more than its own mean")
     _require_few_modes(problem, order.tolist(), modes, is_strict)
 
-    weights = weights[:count]
+    weights, modes = np.where(problem.pinned, 0, weights)[:count], min(modes, count)
+    masses = (weights / family.variance)[weights > 0]
+    is_comparable = (masses > tol.LEAST_WEIGHT * masses.max(initial=0)).all()
+    require(is_comparable, "the rates are too far apart to compute with")
     before, after = (
         _prefixes(problem, arms, weights, modes, is_strict) for arms in (order, order[::-1])
     )
     lifts = weights[order] * family(order, problem.theta[order], top - problem.theta[order])
+    is_rival = problem.gaps[order] > 0
+    require(lifts[is_rival] < np.inf, _OVERFLOW)
     totals = (before + after[::-1, ::-1]).min(axis=0) + lifts
-    return float(totals[problem.gaps[order] > 0].min(initial=np.inf))
+    return float(totals[is_rival].min(initial=np.inf))
 
 
 def _require_few_modes(problem: Problem, order: list[int], modes: int, is_strict: bool) -> None:
@@ -103,6 +109,7 @@ def _blocks(problem: Problem, arms: Array, weights: Array) -> tuple[Array, Array
     low, high = (problem.family.ranges[:, arms[arm]] - theta[arm]) * (1 - tol.OPEN_END)
     steps = np.clip(base[block] - theta[arm] + shift[block], low, high)
     paid = own[arm] * problem.family(arms[arm], theta[arm], steps)
+    require(paid < np.inf, _OVERFLOW)
     return base + shift, np.bincount(block, paid, len(arms))
 
 

@@ -53,6 +53,8 @@ FLATNESS = 1e-12
 OPEN_END = 1e-15
 # A mean with no samples weighs this share of the most, so that a block of such means has a level.
 NO_WEIGHT = 1e-200
+# Any other mean must weigh far more than that.
+LEAST_WEIGHT = 1e-150
 # Below this relative step, a divergence is summed as a series, since its formula cancels.
 SERIES = 1e-2
 # A tangent taken the first number of sizes away from θ is moved outwards by its own rounding. At

@@ -240,7 +240,8 @@ def _least_paid(
     paid = weight * problem.family(where, mean, step) + tilt * step
     # On the concave part, the least is at the end.
     at_the_end = weight * problem.family(where, mean, high) + tilt * high
+    at_the_end = np.where((high < np.inf) & (at_the_end < np.inf), at_the_end, -np.inf)
     is_bent = problem.family.is_bent[where] & (tilt < 0)
-    paid = np.where(is_bent, np.minimum(paid, np.where(high < np.inf, at_the_end, -np.inf)), paid)
+    paid = np.where(is_bent, np.minimum(paid, at_the_end), paid)
     # A term that overflows proves nothing.
     return float(paid.sum()) if (paid < np.inf).all() else -np.inf

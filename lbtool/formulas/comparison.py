@@ -29,7 +29,9 @@ _POINTS, _FEWER_POINTS, _OTHER_VALUES = 8, 2, 3
 def _require_agreement(problem: Problem, bracket: Bracket, numbers: Any, where: str) -> None:
     value, rates, rtol = numbers[0], np.array(numbers[1:], float), problem.route.rtol
     if bracket.value * (1 - rtol) <= value <= bracket.upper * (1 + rtol):
-        nearest = None if math.isinf(value) else problem.nearest(rates.clip(0), Effort.QUICK)
+        if math.isinf(value):
+            return
+        nearest = problem.nearest(rates.clip(0), Effort.QUICK, cutoff=1 - rtol)
         if nearest is None or nearest.information >= 1 - rtol:
             return
     raise NoClosedFormError(

@@ -54,8 +54,8 @@ class Membership:
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         # The want of machine code must not be the reason why θ is refused.
-        deadline = deadline.with_grace(1 if is_compiled(solve_piece) else _UNCOMPILED_GRACE)
-        centre = np.concatenate([theta, self._latents])
+        grace = 1 if is_compiled(solve_piece) else _UNCOMPILED_GRACE
+        deadline, centre = deadline.with_grace(grace), np.concatenate([theta, self._latents])
         if found := self._witness(centre, deadline):
             instance = self.instance(*found)
             self._require_determined(instance, deadline)
@@ -64,7 +64,8 @@ class Membership:
         nearest, blamed = None, self.searched.whole()
         with suppress(SizeError, SolverError):
             self.searched.refute(centre, blamed, deadline)
-            nearest = self.nearest(theta, np.ones(len(theta)), LastProjection(), False, deadline)[0]
+            prove, soon = not self._model.curves, Deadline(0).with_grace(grace)
+            nearest = self.nearest(theta, np.ones(len(theta)), LastProjection(), prove, soon)[0]
         raise OutsideError(why_outside(self._model, theta, nearest, self.searched.blamed(blamed)))
 
     def _rounding(self, point: Floats, piece: Node, scales: Scales, errors: Any = 0.0) -> float:

@@ -28,14 +28,15 @@ serve(*pickle.loads(task))
 os._exit(0)
 """
 _TICKS_PER_SECOND = 10
-_FINISHING = "lbtool: compiling the inner loops for later runs, once. Ctrl-C skips this."
+_FINISHING = "lbtool: compiling the inner loops for later runs, once. Ctrl-C skips this.\n"
 
 
 class Ledger:
     """The seconds that all processes have run a function as Python, as the length of a file.
 
     `price` is about how long it takes to compile. Work that always ends sooner than that would
-    stay slow for ever, so compiling `is_owed` once earlier processes have lost as much time.
+    stay slow for ever, so once earlier processes have lost as much time, compiling `is_owed`: a
+    process that starts the compiler then lets it finish.
     """
 
     def __init__(self, path: Path, price: float) -> None:
@@ -97,7 +98,9 @@ class Job:
         is_leaving = Job.are_abandoned or hasattr(sys, "last_value")
         if self._is_owed and not self.is_over and not is_leaving:
             with suppress(KeyboardInterrupt):
-                print(_FINISHING, file=sys.stderr)
+                # The stream may be closed by now, or absent in a program with no console.
+                with suppress(AttributeError, OSError, ValueError):
+                    sys.stderr.write(_FINISHING)
                 self.wait()
         self._process.kill()
         self._process.wait()

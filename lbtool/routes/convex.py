@@ -45,32 +45,42 @@ class ConvexRoute(LinearRoute):
         return WithFallback(self._trees(instance, query, warm), by_cells)
 
     def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
-        bracket = super().solve(instance, query, warm)
-        if query.effort == Effort.QUICK or not _is_the_kernels(bracket):
-            return bracket
-        bracket = replace(self.confirmed(instance, bracket), is_checked=True)
-        if bracket.status == Status.WITHDRAWN and not query.deadline.passed:
-            oracle = self.oracle(instance, query, warm)
-            if oracle.hand_over():
-                return exchange(Columns(instance), oracle, warm.master, query)
-        return bracket
+        oracle = self.oracle(instance, query, warm)
+        first = self._exchange(oracle, instance, query, warm)
+        if query.effort == Effort.QUICK:
+            return first
+        first = self._checked(instance, first, oracle.has_handed_over)
+        is_final = first.status != Status.WITHDRAWN or query.deadline.passed
+        if is_final or oracle.has_handed_over or not oracle.hand_over():
+            return first
+        second = exchange(Columns(instance), oracle, warm.master, query)
+        second = self._checked(instance, second, True)
+        if second.within(query.rtol):
+            return second
+        if first.value > second.value:
+            raised = replace(second, value=first.value, binding=first.binding)
+            second = raised.ended(second.status, second.obstacle)
+        return second.capped(first, query.rtol)
 
     def confirmed(self, instance: Instance, bracket: Bracket) -> Bracket:
+        if bracket.is_checked:
+            return bracket
+        return self._checked(instance, bracket, not _is_the_kernels(bracket))
+
+    def _checked(self, instance: Instance, bracket: Bracket, is_doubted: bool) -> Bracket:
         """Curves are written around θ, so a piece far from it has much more rounding.
 
         Such a piece could be taken for empty. So the checker sees every upper end that rests on an
         empty one, and both ends if a curve has latent values, which are free to lie far away.
         """
-        if bracket.is_checked:
-            return bracket
         check = IndependentCheck(partial(self.evidence, instance))
-        is_doubted = self.model.curves_have_latents or _falls_to_a_level(instance, bracket)
-        if is_doubted or not bracket.binding or not _is_the_kernels(bracket):
-            return check.confirmed(bracket)
+        is_doubted = is_doubted or self.model.curves_have_latents or not bracket.binding
+        if is_doubted or _falls_to_a_level(instance, bracket):
+            return replace(check.confirmed(bracket), is_checked=True)
         has_empty = any(leaf.empty for leaf in bracket.leaves)
         if has_empty and (cause := check.failure(replace(bracket, value=0.0, binding=()))):
             bracket = bracket.without_upper(cause)
-        return super().confirmed(instance, bracket)
+        return replace(super().confirmed(instance, bracket), is_checked=True)
 
 
 def _is_the_kernels(bracket: Bracket) -> bool:

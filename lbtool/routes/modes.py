@@ -73,5 +73,5 @@ class ModesRoute(LinearRoute):
             return super().evidence(instance, bracket)
         leaves, path = self.leaves_or_word(instance, bracket, "modes", _PROOF_ROOM), self._path
         record = super().evidence(instance, replace(bracket, leaves=leaves, proved=1.0))
-        claim = {"order": path.order.tolist(), "modes": path.modes, "strict": path.is_strict}
+        claim = {"order": path.order.tolist(), "modes": path.limit, "strict": path.is_strict}
         return record | ({"modes": claim} if any(leaf.authority for leaf in leaves) else {})

@@ -88,7 +88,12 @@ class Route(ABC):
         return oracle.separate(weights, scouting.cutoff, UNLIMITED)
 
     def solve(self, instance: Instance, query: Query, warm: WarmStart) -> Bracket:
-        oracle, key = self.oracle(instance, query, warm), (self.name, instance.regions.key)
+        return self._exchange(self.oracle(instance, query, warm), instance, query, warm)
+
+    def _exchange(
+        self, oracle: Oracle, instance: Instance, query: Query, warm: WarmStart
+    ) -> Bracket:
+        key = self.name, instance.regions.key
         bracket = exchange(Columns(instance), oracle, warm.master, query, warm.trails.get(key, ()))
         if bracket.status == Status.STALLED:
             warm.searches.clear()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ def exchange(
     bracket, idle, steadying = Bracket.trivial(instance), 0, Steadying(rtol)
     rates = first_guess(instance) if guess is None else guess
     weights = instance.weights(rates)
-    separation = _retraced(oracle, trail) or _search(oracle, weights, math.inf, deadline)
+    separation = _retraced(oracle, trail, deadline) or _search(oracle, weights, math.inf, deadline)
     while True:
         before, bracket = bracket, bracket.lowered(rates, columns.costs(rates), separation)
         if separation.found and not bracket.within(rtol):
@@ -116,14 +117,15 @@ def _closed(bracket: Bracket, query: Query) -> Status | None:
     return Status.CONVERGED if is_settled else None
 
 
-def _retraced(oracle: Oracle, trail: Trail) -> Separation | None:
+def _retraced(oracle: Oracle, trail: Trail, deadline: Deadline) -> Separation | None:
     """Make each cut of the trail again, at the weights that made it. This proves no bound."""
     groups: dict[int, list[Alternative]] = {}
     for cut in trail:
         groups.setdefault(id(cut.weights), []).append(cut)
     found = []
-    for cuts in groups.values():
-        found += oracle.nearest_for([cut.rival for cut in cuts], cuts[0].weights)
+    with suppress(Overdue), until(deadline):
+        for cuts in groups.values():
+            found += oracle.nearest_for([cut.rival for cut in cuts], cuts[0].weights)
     return Separation(found, 0.0) if found else None
 
 

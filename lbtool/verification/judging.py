@@ -93,7 +93,7 @@ class Comparison:
         return Finding.at(Outcome.AGREED if narrow else Outcome.UNDECIDED, self._instance)
 
     def _missed(self, weights: Floats) -> tuple[ConfusingParameter | None, float]:
-        """The λ that these samples miss by most, if any, and the information that is proved."""
+        """The worst λ found that these samples miss, if any, and the information that is proved."""
         return max((self._missed_for(one, weights) for one in self._answers), key=_strength)
 
     def _missed_for(

@@ -1,5 +1,8 @@
 """Exponential and geometric means under linear constraints, whose divergence is not convex."""
 
+from itertools import product
+from types import SimpleNamespace
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -103,3 +106,38 @@ def test_a_split_mean_must_cover_both_sides_and_belongs_in_a_leaf():
         checker.check(record | {"leaves": one_sided})
     with pytest.raises(CertificateError, match="continuous"):
         checker.check(record | {"path": [["above", 0, 2 + 1e-7]]})
+
+
+@pytest.mark.parametrize("family", LOWEST)
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("rate", [5e-324, 1e-310, 1e-300, 1e-155])
+def test_no_rate_is_so_small_that_its_overflow_proves_something(family, sign, rate):
+    record = under_a_budget(family, [2, 3, 14], sign)
+    rates = np.sign(record["rates"]) * rate
+    record |= {"rates": rates, "upper": rates @ record["gaps"]}
+    with pytest.raises(CertificateError, match="information"):
+        checker.check(record | {"value": 0.0, "confusing": [], "status": "stalled"})
+
+
+def test_a_split_so_far_out_that_the_divergence_overflows_proves_nothing():
+    """Far enough out, a multiplier on the lead outgrows a divergence that is concave."""
+    family = checker.functions.Divergences("exponential", np.ones(1))
+    problem = SimpleNamespace(theta=np.array([1e-3]), family=family)
+    weights, one = checker.upper._Weights(np.ones(1), None), np.ones(1)
+    with np.errstate(all="ignore"):
+        least = checker.upper._least_paid(
+            problem, weights, np.arange(1), -one, 0 * one, 2e306 * one
+        )
+    assert least < -1e306
+
+
+def test_whole_means_are_split_between_whole_numbers():
+    theta, m = np.array([9.0, 1.0, 1.0, 2.0]), pyo.ConcreteModel()
+    m.theta = pyo.Var(range(4), domain=pyo.Integers, bounds=(1, 14))
+    m.rule = pyo.Constraint(expr=m.theta[1] <= m.theta[2] + m.theta[3])
+    listed = np.array(list(product(range(1, 15), repeat=3)), float)
+    listed = listed[(listed[:, 0] <= listed[:, 1:].sum(axis=1)) & (listed.max(axis=1) > 9)]
+    true = linprog(9 - theta[1:], -exponential(theta[1:], listed), -np.ones(len(listed))).fun
+    bound = lbtool.Structure(m, "exponential").lower_bound(theta)
+    assert bound.status == "converged" and bound.value == pytest.approx(true, 2e-6)
+    bound.certificate.check()

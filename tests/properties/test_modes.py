@@ -9,7 +9,9 @@ import lbtool
 from lbtool import catalog, checker
 from lbtool.compiler.model import compile_model
 from lbtool.errors import CertificateError
+from lbtool.separation.branching.trees import TreeOracle
 from lbtool.separation.modes.recognition import path_modes
+from lbtool.separation.oracle import Separation
 
 from . import on_random_draws
 
@@ -90,6 +92,26 @@ def test_the_checker_takes_no_false_claim_about_the_modes(strict, without_trees,
             checker.check(record | {"modes": record["modes"] | claim})
     with pytest.raises(CertificateError):
         checker.check({key: value for key, value in record.items() if key != "modes"})
+
+
+def test_a_limit_of_more_modes_than_arms(monkeypatch):
+    unproved = Separation([], 0.0, obstacle="no room")
+    monkeypatch.setattr(TreeOracle, "separate", lambda *_: unproved)
+    theta = [0.2, 0.5, 0.1, 0.4]
+    bound = catalog.multimodal(4, 5, "gaussian").lower_bound(theta)
+    assert bound.value == pytest.approx(2 / 0.3 + 2 / 0.4 + 2 / 0.1)
+    assert "modes" in bound.certificate._record
+    bound.certificate.check()
+
+
+@pytest.mark.parametrize("share", [1e-250, 1e250])
+def test_the_checker_refuses_rates_too_far_apart_for_its_averages(share, without_trees):
+    bound = catalog.multimodal(12, 2, "gaussian").lower_bound(peaks(12, [0, 11], 0))
+    record = bound.certificate._record
+    rates = np.array(record["rates"]) * np.where(np.arange(12) == 11, share, 1)
+    record |= {"rates": rates, "upper": rates @ record["gaps"], "value": 0.0, "confusing": []}
+    with pytest.raises(CertificateError, match="too far apart"):
+        checker.check(record | {"status": "stalled"})
 
 
 CHANGES = {

@@ -13,6 +13,7 @@ from lbtool.routes.closed_forms.finite import FiniteOracle
 from lbtool.routes.closed_forms.linear import LinearOracle
 from lbtool.separation.branching.trees import TreeOracle
 from lbtool.separation.nonlinear.cells import NonlinearOracle
+from lbtool.separation.oracle import Separation
 
 
 def assert_withdrawn(bound, end, true):
@@ -79,6 +80,20 @@ def test_a_parameter_of_the_convex_route_that_is_outside_its_curve_is_sought_aga
     mend(monkeypatch, TreeOracle, "_alternative", change)
     bound = ball()[0].lower_bound(theta)
     assert bound.status == "converged" and bound.value == pytest.approx(true, rel=2e-6)
+    bound.certificate.check()
+
+
+def test_a_second_search_that_proves_nothing_leaves_the_ends_of_the_first(monkeypatch):
+    structure, theta = ball()
+    true = structure.lower_bound(theta).value
+
+    def change(cut):
+        return cut._replace(point=cut.point * np.where(np.arange(len(cut.point)) == 2, 1.0001, 1))
+
+    mend(monkeypatch, TreeOracle, "_alternative", change)
+    mend(monkeypatch, NonlinearOracle, "separate", lambda _: Separation([], 0.0, obstacle="none"))
+    bound = ball()[0].lower_bound(theta)
+    assert bound.value <= true and bound.upper == pytest.approx(true, rel=2e-6)
     bound.certificate.check()
 
 

@@ -15,7 +15,6 @@ from lbtool.families.parameters import Families
 from lbtool.families.registry import KINDS, derivatives, term
 from lbtool.numerics import Floats, Ints
 from lbtool.numerics.jit import compiled, in_place
-from lbtool.questions.instance import Decision
 from lbtool.separation.kernel.columns import CENTRE, FREE, HIGH, KIND, PINNED, UNIT, WEIGHT
 from lbtool.separation.kernel.duality import SOLVED
 from lbtool.separation.kernel.pool import Pool
@@ -122,20 +121,17 @@ class Envelopes:
         excess = table[WEIGHT, bent] * (true - curved) - table[WEIGHT, self._width :] * second
         return np.where(second > 0, excess, 0.0)
 
-    def split(self, box: Floats, step: Floats, least: float) -> list[Decision] | None:
-        """Where to split the box so that the envelope rises most, if the excess is above `least`.
+    def loosest(self, box: Floats, step: Floats, least: float) -> tuple[int, float] | None:
+        """The column and the value where a split gains most, if the excess is above `least`.
 
         Up to the inflection the envelope is exact in any case.
         """
         table, bent, width = self._table, self._bent, self._width
-        wide_step = _with_second_columns(table, bent, self._facts, box, step, np.zeros(2 * width))[
-            1
-        ]
+        unused = np.zeros(2 * width)
+        _, wide_step, _ = _with_second_columns(table, bent, self._facts, box, step, unused)
         excess = self._excess(step[bent], wide_step[bent], wide_step[width:])
         if not excess.sum() > least:
             return None
         column = int(bent[k := excess.argmax()])
         value = float(table[CENTRE, column] + max(step[column], self._facts[_INFLECTION, k]))
-        if not box[0, column] < value < box[1, column]:
-            return None
-        return [("below", column, value), ("above", column, value)]
+        return (column, value) if box[0, column] < value < box[1, column] else None

@@ -135,7 +135,9 @@ class Brancher:
     def _options_of(self, choice: int) -> list[Decision]:
         return [("choice", choice, k) for k in range(len(self.model.choices[choice].options))]
 
-    def _halves(self, node: Node, column: int, value: float) -> list[Decision]:
+    def halves(self, node: Node, column: int, value: float) -> list[Decision]:
+        if not self.model.integer[column]:
+            return [("below", column, value), ("above", column, value)]
         split = int(max(min(math.floor(value), node.box[1, column] - 1), node.box[0, column]))
         return [("at most", column, split), ("at least", column, split + 1)]
 
@@ -152,7 +154,7 @@ class Brancher:
             misses = np.abs(point[loose] - np.round(point[loose]))
             if misses.max() > WHOLE:
                 column = int(loose[misses.argmax()])
-                return self._halves(node, column, point[column])
+                return self.halves(node, column, point[column])
         return None
 
     def completed(self, pool: Pool, node: Node, point: Floats, units: Floats) -> Node:
@@ -183,11 +185,11 @@ class Brancher:
                 return self._options_of(choice)
         loose = self.loose_integers(node)
         for column in np.intersect1d(loose, model.rows.matrix[pressed].indices).tolist():
-            return self._halves(node, column, round(point[column]))
+            return self.halves(node, column, round(point[column]))
         return next(self.any_split(node, point))
 
     def any_split(self, node: Node, point: Floats) -> Iterator[list[Decision]]:
         for choice in node.undecided:
             yield self._options_of(choice)
         for column in self.loose_integers(node).tolist():
-            yield self._halves(node, column, round(point[column]))
+            yield self.halves(node, column, round(point[column]))

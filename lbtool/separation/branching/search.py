@@ -22,7 +22,7 @@ from lbtool.tolerances import PRUNING
 _CAPACITY, _DEEPEST = 150_000_000, 5000
 # With fewer rows than this, choosing where a root starts takes longer than a poor start does.
 _MANY_ROWS = 64
-# How many more splits a hasty search makes for envelopes, once it has a piece below the cutoff.
+# With envelopes, how many more splits a hasty search makes once it has a piece below the cutoff.
 _HASTY_SPLITS = 8
 
 
@@ -131,7 +131,9 @@ class Search:
         least = self.accuracy * node.value
         if self._envelopes is None or node.value - node.bound <= least:
             return None
-        return self._envelopes.split(node.box, node.last.step, least)
+        if (place := self._envelopes.loosest(node.box, node.last.step, least)) is None:
+            return None
+        return self.brancher.halves(node, *place)
 
     def _split(
         self, queue: list, frontier: list[Node], position: int, split: list, cutoff: float

@@ -11,7 +11,7 @@ from lbtool.families.gaussian import Gaussian
 from lbtool.families.parameters import ALL, Families
 from lbtool.numerics import Floats
 from lbtool.numerics.deadline import Deadline
-from lbtool.numerics.jit import Overdue
+from lbtool.numerics.jit import Overdue, until
 from lbtool.questions.instance import Instance
 from lbtool.questions.leads import Leads
 from lbtool.questions.regions import Regions
@@ -73,10 +73,11 @@ class TreeOracle:
         search.deadline = deadline
         search.weigh(weights)
         try:
-            for rival, frontier in frontiers.items():
-                if (piece := search.best(frontier, cutoff)) is not None:
-                    found.append(self._alternative(search, rival, piece, weights))
-                    self._forest.best[rival] = piece
+            with until(deadline):
+                for rival, frontier in frontiers.items():
+                    if (piece := search.best(frontier, cutoff)) is not None:
+                        found.append(self._alternative(search, rival, piece, weights))
+                        self._forest.best[rival] = piece
         except (Interrupted, Overdue) as cause:
             return Separation(found, 0.0, obstacle=str(cause))
         if self._is_exhaustive and search.failures:

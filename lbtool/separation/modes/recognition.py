@@ -26,9 +26,14 @@ class PathModes:
     in the model's order: one for each edge, or under the strict definition two."""
 
     order: Ints
-    modes: int
+    limit: int
     is_strict: bool
     links: Ints
+
+    @property
+    def modes(self) -> int:
+        """The model's `limit` on them may be more than there are arms."""
+        return min(self.limit, len(self.order))
 
     def placed(self, means: Floats, best: int) -> tuple[Floats, Path]:
         """The latent values and a piece with the fewest modes, one of which is this highest arm."""
@@ -120,4 +125,4 @@ def path_modes(model: CompiledModel) -> PathModes | None:
     if not budget[2].is_integer():
         return None
     order = np.array(nx.shortest_path(graph, *ends))
-    return PathModes(order, min(int(budget[2]), count), is_strict, np.array(links))
+    return PathModes(order, int(budget[2]), is_strict, np.array(links))

@@ -17,9 +17,13 @@ class WithFallback:
         self._trees, self._by_cells = trees, by_cells
         self._cells: Oracle | None = None
 
+    @property
+    def has_handed_over(self) -> bool:
+        return self._cells is not None
+
     def hand_over(self) -> bool:
         self._cells = self._by_cells()
-        return self._cells is not None
+        return self.has_handed_over
 
     def nearest_for(self, rivals: Collection[int], weights: Floats) -> list[Alternative]:
         if self._cells is None:
