@@ -160,6 +160,11 @@ class CompiledModel:
         return all(curve.convex for curve in self.curves)
 
     @cached_property
+    def tape(self) -> Tape:
+        """Of the `curves`, in their order."""
+        return Tape([curve.tree for curve in self.curves])
+
+    @cached_property
     def curves_have_latents(self) -> bool:
         return any(max(columns(curve.tree)) >= self.parameter_count for curve in self.curves)
 

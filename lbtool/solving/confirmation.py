@@ -11,7 +11,6 @@ import numpy as np
 from lbtool import checker
 from lbtool.errors import CertificateError, SolverError
 from lbtool.model.compiled import EQUAL, CompiledModel
-from lbtool.model.tape import Tape
 from lbtool.numerics import Mask
 from lbtool.questions.instance import Instance
 from lbtool.separation.oracle import Alternative
@@ -51,8 +50,8 @@ def confirmed_in_rows(
     excess = np.where(rows.sense == EQUAL, np.abs(excess), excess)
     confirmed &= ((excess <= (rows.sizes @ room.T).T) | ~holds[:, rows.block]).all(axis=1)
     if model.curves:
-        tape, blocks = Tape([c.tree for c in model.curves]), [c.block for c in model.curves]
-        for k, (values, slopes, sizes) in enumerate(map(tape, points)):
+        blocks = [curve.block for curve in model.curves]
+        for k, (values, slopes, sizes) in enumerate(map(model.tape, points)):
             is_met = values <= np.abs(slopes) @ room[k] + 100 * ARITHMETIC * sizes
             confirmed[k] &= is_met[holds[k, blocks]].all()
     confirmed &= ((points >= model.lower - room) & (points <= model.upper + room)).all(axis=1)

@@ -8,11 +8,10 @@ digits, and each added column is 0 there.
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse import csr_array
 
 from lbtool.model.compiled import AT_MOST, BELOW, EQUAL, CompiledModel, Rows
 from lbtool.model.squares import as_squares
-from lbtool.model.tape import Tape
 from lbtool.numerics import Floats
 from lbtool.separation.branching.nodes import Brancher, Node
 from lbtool.separation.kernel.columns import CENTRE, FREE, HIGH, KIND, LOW, NOISE, UNIT
@@ -74,17 +73,18 @@ class CurveLifting(Lifting):
                 number += 1
             rows.append({j: linear.get(j, 0.0) for j in on_column})
             weights += on_column.values()
-        self._weights, self._lifted = _sparse(weights, len(squares)), self._forms[lifted]
+        sums = [squares[k].slopes for k in lifted]
+        self._weights, self._lifted = _sparse(weights, len(squares)), _sparse(sums, width)
         self._curves = _sparse(rows, width + len(lifted))
-        self._tape = Tape([curve.tree for curve in model.curves])
-        self.brancher = Brancher(self._linear_model(owners))
+        equations = [slopes | {column: -1.0} for column, slopes in enumerate(sums, width)]
+        self.brancher = Brancher(self._linear_model(owners, _sparse(equations, width + len(sums))))
         before = np.zeros(len(self.brancher.pool.entries) - len(weights))
-        self._squares = np.append(before, abs(self._weights).sum(axis=1))
+        self._squares = np.append(before, [sum(map(abs, own.values())) for own in weights])
 
-    def _linear_model(self, owners: list[int]) -> CompiledModel:
+    def _linear_model(self, owners: list[int], equations: csr_array) -> CompiledModel:
         """Its entries and limits that depend on the centre are yet to be filled in."""
         model, rows, added = self.model, self.model.rows, len(owners)
-        blocks = rows.matrix, hstack([self._lifted, -eye_array(added)], "csr"), self._curves
+        blocks = rows.matrix, equations, self._curves
         lengths = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
         entries = np.concatenate([block.data for block in blocks])
         columns = np.concatenate([block.indices for block in blocks])
@@ -114,7 +114,8 @@ class CurveLifting(Lifting):
         table = np.hstack([table, added])
         slopes = curves.data + 2 * (self._weights @ (self._forms @ centre + self._offsets))
         tangents = csr_array((slopes, curves.indices, curves.indptr), curves.shape)
-        limits = np.append(self._lifted @ centre, tangents @ table[CENTRE] - self._tape(centre)[0])
+        values = self.model.tape(centre)[0]
+        limits = np.append(self._lifted @ centre, tangents @ table[CENTRE] - values)
         entries, rhs, end = pool.entries.copy(), pool.rhs.copy(), len(self._squares)
         entries[end - len(slopes) : end] = slopes
         rhs[len(self.model.rows.rhs) :][: len(limits)] = limits

@@ -33,7 +33,8 @@ class Constraints:
         blocks = model.blocks(node.path)
         self.curves = [k for k, curve in enumerate(model.curves) if curve.block in blocks]
         self.trees = [*(model.curves[k].tree for k in self.curves), *extra]
-        self.tape = Tape(self.trees)
+        is_all = len(self.trees) == len(self.curves) == len(model.curves)
+        self.tape = model.tape if is_all else Tape(self.trees)
         self.matrix = pool.matrix(node.rows, len(model.names))
         self.rhs = np.concatenate([pool.rhs[node.rows], np.zeros(len(self.trees))])
         curved = [*(model.curves[k].sense for k in self.curves), *[sense] * len(extra)]
