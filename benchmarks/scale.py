@@ -14,7 +14,7 @@ CASES = [
     ("dueling", instances.dueling, "auto", (43,), (136,)),
     ("Copeland", instances.copeland, "auto", (12,), (40,)),
     ("linear, d = 10", instances.linear, "auto", (200, 10), (2000, 10)),
-    ("concave", instances.concave, "exchange", (150,), (1500,)),
+    ("concave, to 1e-4", instances.concave, "exchange", (150,), (1500,)),
     ("total variation", instances.total_variation, "exchange", (20,), (200,)),
     ("budget", instances.budget, "exchange", (200,), (2000,)),
     ("exponential budget", instances.exponential_budget, "exchange", (5,), (50,)),
@@ -36,7 +36,9 @@ def measure(build, method, small, arguments):
         structure.lower_bound(theta, method=method)
     start = time.perf_counter()
     structure, theta = build(*arguments)
-    bound = structure.lower_bound(theta, method=method, time_limit=120)
+    # Rounding keeps the ends of so long a concave model about 1e-5 apart.
+    rtol = 1e-4 if build is instances.concave else None
+    bound = structure.lower_bound(theta, method=method, rtol=rtol, time_limit=120)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 
 def _poisson(mean: Array, step: Array) -> Array:
     ratio = step / mean
-    series = sum((-ratio) ** k / k for k in range(2, 9))
+    series = ratio * ratio * np.polyval(1 / np.arange(8, 1, -1), -ratio)
     value = mean * np.where(np.abs(ratio) < SERIES, series, ratio - np.log1p(ratio))
     return np.where(mean > 0, value, step)
 

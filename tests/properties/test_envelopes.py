@@ -109,26 +109,20 @@ def test_a_split_mean_must_cover_both_sides_and_belongs_in_a_leaf():
 
 
 @pytest.mark.parametrize("family", LOWEST)
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("rate", [5e-324, 1e-310, 1e-300, 1e-155])
-def test_no_rate_is_so_small_that_its_overflow_proves_something(family, sign, rate):
-    record = under_a_budget(family, [2, 3, 14], sign)
-    rates = np.sign(record["rates"]) * rate
-    record |= {"rates": rates, "upper": rates @ record["gaps"]}
-    with pytest.raises(CertificateError, match="information"):
-        checker.check(record | {"value": 0.0, "confusing": [], "status": "stalled"})
-
-
-def test_a_split_so_far_out_that_the_divergence_overflows_proves_nothing():
-    """Far enough out, a multiplier on the lead outgrows a divergence that is concave."""
-    family = checker.functions.Divergences("exponential", np.ones(1))
-    problem = SimpleNamespace(theta=np.array([1e-3]), family=family)
-    weights, one = checker.upper._Weights(np.ones(1), None), np.ones(1)
+@pytest.mark.parametrize("weight", [5e-324, 1e-300, 1e-155, 1.0])
+@pytest.mark.parametrize("tilt", [1.0, -1.0])
+@pytest.mark.parametrize("far", [5.0, 2e306])
+def test_no_overflow_lifts_the_checkers_least_above_a_point(family, weight, tilt, far):
+    one, mean = np.ones(1), LOWEST[family] + np.array([1e-3])
+    divergence = checker.functions.Divergences(family, one)
+    problem = SimpleNamespace(theta=mean, family=divergence)
+    weights, where = checker.upper._Weights(weight * one, None), np.arange(1)
     with np.errstate(all="ignore"):
         least = checker.upper._least_paid(
-            problem, weights, np.arange(1), -one, 0 * one, 2e306 * one
+            problem, weights, where, tilt * one, -one / 2e3, far * one
         )
-    assert least < -1e306
+        for step in (-1 / 2e3, 0.0, min(far, 1e300)):
+            assert least <= weight * divergence(where, mean, step * one)[0] + tilt * step + 1e-12
 
 
 def test_whole_means_are_split_between_whole_numbers():
