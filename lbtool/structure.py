@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lbtool.bound import Bound, make_bound
-from lbtool.compiler.model import compile_model
+from lbtool.compiler.model import compile_later
 from lbtool.compiler.snapshot import Snapshot
 from lbtool.compiler.source import Source
 from lbtool.errors import InputError
@@ -70,7 +70,7 @@ class Structure:
         try:
             source = Source(model, family, theta, mu, observes, choose)
         except OversizedError as error:
-            in_full = partial(compile_model, model, family, theta, mu, observes)
+            in_full = compile_later(model, family, theta, mu, observes)
             oversized = Oversized(error.signature, str(error), in_full)
             self.__setstate__({"_declaration": oversized, "_pyomo": model})
             return

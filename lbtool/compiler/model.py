@@ -1,5 +1,6 @@
 """Compiles a user's declaration: the model, θ, μ and what each arm observes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pyomo.core as pyo
@@ -19,6 +20,18 @@ from lbtool.model.compiled import EQUAL, ROOT, CompiledModel
 from lbtool.model.experiments import SUM_TO_ONE, experiments_of
 from lbtool.model.limits import OversizedError
 from lbtool.model.signature import Signature
+
+
+def compile_later(model: Any, *declared: Any) -> Callable[[], CompiledModel]:
+    """`compile_model` on demand, for the values that the model has now."""
+    snapshot = Snapshot()
+    snapshot.record_all(model)
+
+    def compiled() -> CompiledModel:
+        snapshot.require_unchanged()
+        return compile_model(model, *declared)
+
+    return compiled
 
 
 def compile_model(

@@ -4,12 +4,15 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pyomo.core as pyo
 from pyomo.core.expr.numvalue import native_types
 from pyomo.core.expr.visitor import identify_mutable_parameters
+from pyomo.gdp import Disjunct
 
 from lbtool.errors import InputError, level_of_the_user
 
 _MOST_NAMED = 3
+_PARTS = pyo.Block, Disjunct
 
 
 def _params_in(expression: Any) -> Iterable[Any]:
@@ -46,6 +49,22 @@ class Snapshot:
 
     def record_fixed(self, variable: Any) -> None:
         self._fixed[id(variable)] = variable, variable.value
+
+    def record_all(self, model: Any) -> None:
+        """For a model that has not been read, so that any of its values may matter."""
+        for param in model.component_objects(pyo.Param, descend_into=_PARTS):
+            for entry in param.values() if param.mutable else ():
+                self.record_params(entry)
+        for variable in model.component_data_objects(pyo.Var, descend_into=_PARTS):
+            if variable.fixed:
+                self.record_fixed(variable)
+
+    def require_unchanged(self) -> None:
+        if change := next(self._changes(), None):
+            raise InputError(
+                f"the model has changed since this Structure was made: {change}. It was too large "
+                "to be read then, so the old values are not known. Make a new Structure."
+            )
 
     def _changes(self) -> Iterator[str]:
         for param, then in self._params.values():

@@ -66,6 +66,19 @@ def test_a_model_past_the_limit_with_disjunctions_is_refused_before_it_is_read()
     assert lbtool.KLUCB().start(pickle.loads(pickle.dumps(structure))).choose() == 0
 
 
+@pytest.mark.parametrize("name", ["price", "bonus"])
+def test_a_model_that_was_not_read_is_never_read_with_other_values(name):
+    m = pyo.ConcreteModel()
+    m.theta, m.bonus = pyo.Var(range(3001), bounds=(0, 1)), pyo.Var()
+    m.price = pyo.Param(initialize=1, mutable=True)
+    m.bonus.fix(1)
+    m.mu = pyo.Expression(range(2), rule=lambda m, x: m.price * abs(m.theta[x] - 0.5) + m.bonus * x)
+    structure = lbtool.Structure(m, "bernoulli", observes={0: [0], 1: [1]})
+    m.component(name).value = 2
+    with pytest.raises(lbtool.LbtoolError, match=f"`{name}` was .*1 and is now 2"):
+        lbtool.KLUCB().start(structure).choose()
+
+
 @pytest.mark.parametrize(
     "build",
     [
