@@ -141,8 +141,9 @@ LEAST_REACHED = 1e-100
 WEIGHT_FLOOR, LATENT_PULL = 1e-6, 1e-8
 # A weight of this share of the least changes no bound, and still gives a block of arms a mean.
 VANISHING_WEIGHT = 1e-100
-# Stands in for a curvature that is not positive, to keep Newton's step finite.
-LEAST_CURVATURE = 1e-3
+# Stands in for a curvature that is not positive, to keep Newton's step finite. For a linear term
+# it falls to the second, if the steps are too short to arrive.
+LEAST_CURVATURE, FLATTEST = 1e-3, 1e-7
 # A step of fewer units than this is what cancellation leaves of none. θ's noise is far larger.
 STEP_DUST = 1e-22
 # A piece is solved once its bound is this close to its value, and its rows hold to this share of

@@ -168,6 +168,10 @@ def _information(problem: Problem, leaf: dict[str, Any], weights: _Weights) -> f
         return float(leaf["information"])
     if "shelter" in leaf:
         return _price_of_leaving(problem, leaf["rival"], leaf["shelter"], weights.counts)
+    # An arm never overtakes one that has the same reward.
+    leads, limits = problem.linear_leads(leaf["rival"])
+    if problem.lead_sense(leaf["rival"]) == BELOW and (limits[~leads.any(axis=1)] <= 0).any():
+        return np.inf
     # A slack or a tilt at the level of rounding may be real all the same. Either reading proves.
     least = _dual_bound(problem, leaf, weights, literally=False)
     if least >= 1 - problem.tolerance:

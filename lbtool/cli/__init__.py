@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lbtool.cli import console
 from lbtool.cli.arguments import parse
-from lbtool.cli.console import ExitCode
+from lbtool.cli.console import ExitCode, Report
 from lbtool.errors import LbtoolError, SolverError
 from lbtool.numerics.background import Job
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with console.keeping_interrupts(), console.stdout_to_stderr(), warnings.catch_warnings():
             warnings.showwarning = console.show_warning
             report = COMMANDS[options.command](options)
-        console.print_report(report, as_json=options.json)
+        is_read = _printed(report, options.json)
         # After printing, so that a file that cannot be written does not lose the result.
         with console.stdout_to_stderr():
             report.save()
@@ -34,7 +34,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("lbtool: interrupted", file=sys.stderr)
         return ExitCode.INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout once more on exit, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return ExitCode.CLOSED_PIPE
-    return report.code
+    return report.code if is_read else ExitCode.CLOSED_PIPE
+
+
+def _printed(report: Report, as_json: bool) -> bool:
+    """A reader that stops early, as `head` does, must not keep the file from being saved."""
+    try:
+        console.print_report(report, as_json=as_json)
+    except BrokenPipeError:
+        _drop_output()
+        return False
+    return True
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again, and would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -54,17 +54,17 @@ class Membership:
 
     def place(self, theta: Floats, deadline: Deadline = UNLIMITED) -> Instance:
         # The want of machine code must not be the reason why θ is refused.
-        grace = 1 if is_compiled(solve_piece) else _UNCOMPILED_GRACE
-        deadline, centre = deadline.with_grace(grace), np.concatenate([theta, self._latents])
+        deadline = deadline.with_grace(1 if is_compiled(solve_piece) else _UNCOMPILED_GRACE)
+        centre = np.concatenate([theta, self._latents])
         if found := self._witness(centre, deadline):
             instance = self.instance(*found)
             self._require_determined(instance, deadline)
             return instance
         # θ is outside, whether or not the details of the message can be worked out.
-        nearest, blamed = None, self.searched.whole()
+        nearest, blamed, soon = None, self.searched.whole(), Deadline(0).with_grace()
         with suppress(SizeError, SolverError):
-            self.searched.refute(centre, blamed, deadline)
-            prove, soon = not self._model.curves, Deadline(0).with_grace(grace)
+            self.searched.refute(centre, blamed, soon)
+            prove = not self._model.curves
             nearest = self.nearest(theta, np.ones(len(theta)), LastProjection(), prove, soon)[0]
         raise OutsideError(why_outside(self._model, theta, nearest, self.searched.blamed(blamed)))
 

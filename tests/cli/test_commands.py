@@ -305,6 +305,18 @@ def test_ctrl_c_ends_the_process_without_a_traceback(tmp_path):
     assert process.returncode == 130
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe raises another error")
+def test_a_closed_pipe_does_not_lose_the_saved_file(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = ["bound", "classical", "--theta", "0.5,0.2", "--save", tmp_path / "bound.json"]
+    ended = subprocess.run([sys.executable, "-m", "lbtool", *command], stdout=writing, check=False)
+    os.close(writing)
+    assert ended.returncode == 141
+    true = 0.3 / entropy([0.2, 0.8], [0.5, 0.5])
+    assert lbtool.Bound.load(tmp_path / "bound.json").value == pytest.approx(true)
+
+
 def test_ctrl_c_inside_a_callback_from_c_is_not_lost(cli):
     source = (
         "import ctypes\n"

@@ -113,3 +113,12 @@ def test_means_far_from_zero_that_stay_near_a_latent_centre(offset):
     assert nearest - offset == pytest.approx([1.5, 0.5, 1], abs=1e-5)
     with pytest.raises(OutsideError):
         structure.lower_bound(np.array([2, 0, 1]) + offset)
+
+
+def test_a_curve_of_pinned_means_leaves_the_others_unrelated():
+    m = pyo.ConcreteModel()
+    m.theta = pyo.Var(range(3), bounds=(0, 1))
+    m.curve = pyo.Constraint(expr=m.theta[0] ** 2 <= 0.9)
+    bound = lbtool.Structure(m, "gaussian").lower_bound([0.8, 0.3, 0.4])
+    assert bound.value == pytest.approx(2 / 0.5 + 2 / 0.4)
+    bound.certificate.check()

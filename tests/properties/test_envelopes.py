@@ -135,3 +135,34 @@ def test_whole_means_are_split_between_whole_numbers():
     bound = lbtool.Structure(m, "exponential").lower_bound(theta)
     assert bound.status == "converged" and bound.value == pytest.approx(true, 2e-6)
     bound.certificate.check()
+
+
+@pytest.mark.parametrize("family", ["exponential", "geometric"])
+def test_two_chords_of_almost_the_same_slope(family):
+    m = pyo.ConcreteModel()
+    m.theta, m.rules = pyo.Var(range(4), bounds=(None, 14300)), pyo.ConstraintList()
+    for row, limit in (([-2, 1, 0, 1], 4888.5), ([-2, -2, 2, -2], -13989), ([-1, 2, -1, 1], 4883)):
+        m.rules.add(np.array(row) @ list(m.theta.values()) <= limit)
+    bound = lbtool.Structure(m, family).lower_bound([1132.5, 3.5, 1241.5, 7150])
+    assert bound.status == "converged"
+    bound.certificate.check()
+
+
+def far_apart(rng):
+    count, family = rng.integers(3, 7), str(rng.choice(["exponential", "geometric"]))
+    theta, m = 1 + rng.lognormal(3, rng.choice([1, 3]), count), pyo.ConcreteModel()
+    top = rng.choice([None, 2 * theta.max(), 1.2 * theta.max()])
+    m.theta, m.rules = pyo.Var(range(count), bounds=(None, top)), pyo.ConstraintList()
+    for _ in range(rng.integers(1, 5)):
+        if (row := rng.integers(-2, 3, count)).any():
+            slack = rng.choice([0, 0.1, 1, 0.1 * theta.mean()])
+            m.rules.add(row @ list(m.theta.values()) <= row @ theta + slack)
+    return lbtool.Structure(m, family), theta
+
+
+@pytest.mark.parametrize("seed", [1300, 1504, 2465, 2737, 3373, 4079, 4766])
+def test_a_long_chord_is_split_though_the_solution_is_at_its_end(seed):
+    structure, theta = far_apart(np.random.default_rng(seed))
+    bound = structure.lower_bound(theta)
+    assert bound.status == "converged"
+    bound.certificate.check()

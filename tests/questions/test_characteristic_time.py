@@ -368,3 +368,14 @@ def test_a_mean_next_to_a_best_mean_of_1():
     """Failures are then Poisson, with the rates 0 and ε, for which T* = e / ε."""
     bound = catalog.classical(3).lower_bound([1, 1 - 1e-9, 0], question=BestArm())
     assert bound.value <= math.e * 1e9 * 1.001 and bound.upper >= math.e * 1e9 * 0.999
+
+
+def test_an_arm_never_overtakes_its_twin():
+    """One of the twins is in the answer, so the means 0.7 and 0.5 are all that is at stake."""
+    m, source = pyo.ConcreteModel(), [0, 1, 1]
+    m.theta = pyo.Var(range(2))
+    m.mu = pyo.Expression(range(3), rule=lambda m, x: m.theta[source[x]])
+    structure = lbtool.Structure(m, "gaussian", observes={x: [source[x]] for x in range(3)})
+    bound = structure.lower_bound([0.7, 0.5], question=lbtool.TopArms(2))
+    assert bound.status == "converged" and bound.value == pytest.approx(8 / 0.2**2)
+    bound.certificate.check()

@@ -24,6 +24,8 @@ _LINEAR = KINDS["poisson"]
 # For each bent column: the step at its inflection; the last upper end, and the step at which the
 # chord to that touches.
 _INFLECTION, _END, _TOUCH = range(3)
+# A chord over less than this share of the mean is as good as the tangent at its end.
+_SHORT_CHORD = 0.1
 
 
 @in_place
@@ -122,16 +124,20 @@ class Envelopes:
         return np.where(second > 0, excess, 0.0)
 
     def loosest(self, box: Floats, step: Floats, least: float) -> tuple[int, float] | None:
-        """The column and the value where a split gains most, if the excess is above `least`.
+        """The column and the value where a split gains most, for a bound that is `least` too low.
 
         Up to the inflection the envelope is exact in any case.
         """
         table, bent, width = self._table, self._bent, self._width
         unused = np.zeros(2 * width)
         _, wide_step, _ = _with_second_columns(table, bent, self._facts, box, step, unused)
-        excess = self._excess(step[bent], wide_step[bent], wide_step[width:])
-        if not excess.sum() > least:
-            return None
-        column = int(bent[k := excess.argmax()])
-        value = float(table[CENTRE, column] + max(step[column], self._facts[_INFLECTION, k]))
+        second, means, places = wide_step[width:], table[CENTRE, bent], step[bent]
+        if not (gains := self._excess(places, wide_step[bent], second)).sum() > least:
+            # The step is at the end of each chord, but the bound can be that of a point before it.
+            is_long = second > _SHORT_CHORD * (means + places)
+            gains, places = is_long * table[WEIGHT, width:] * second, places - second / 2
+            if not gains.sum() > least:
+                return None
+        column = int(bent[k := gains.argmax()])
+        value = float(means[k] + max(places[k], self._facts[_INFLECTION, k]))
         return (column, value) if box[0, column] < value < box[1, column] else None

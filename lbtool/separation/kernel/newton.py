@@ -24,13 +24,17 @@ from lbtool.separation.kernel.steps import (
     advance,
     fit_model,
     floored_weights,
+    has_linear_terms,
     holds,
     into_box,
     is_leaving_an_end,
     least_decrement,
     objective,
 )
-from lbtool.tolerances import ACCUMULATED, PIECE_GAP, REFINED
+from lbtool.tolerances import ACCUMULATED, FLATTEST, LEAST_CURVATURE, PIECE_GAP, REFINED
+
+# The iterations in all, and those after which linear terms may be what holds the method up.
+_MOST_STEPS, _USUAL_STEPS = 80, 8
 
 
 @inlined
@@ -77,11 +81,11 @@ def newton(
     width, rows, limit = len(at), piece.rows, piece.limit
     weights, pull = floored_weights(table, piece.fixed, stiffness)
     origin, scale, x, before = np.empty(width), np.zeros(width), np.empty(width), np.empty(width)
-    last, added = math.inf, np.zeros(width)
-    for _ in range(80):
+    last, added, flatness = math.inf, np.zeros(width), LEAST_CURVATURE
+    for steps in range(_MOST_STEPS):
         assign(before, at)
         assign(x, at)
-        if fit_model(table, weights, pull, added, np.True_, at, origin, scale):
+        if fit_model(table, weights, pull, flatness, added, np.True_, at, origin, scale):
             factorise(rows, f, limit, scale, x, duals)
         outcome = nearest_point(rows, f, limit, origin, scale, x, duals)
         if outcome != FOUND:
@@ -112,7 +116,11 @@ def newton(
         if value == 0.0 or bound >= value * (1 - PIECE_GAP):
             return SOLVED, bound, value
         is_slow = decrement <= least_decrement(value, floored, pull, reach)
-        if is_slow and not is_leaving_an_end(table, before, at):
+        # Between two linear terms of almost the same slope, steps are short but the way is long.
+        is_held_up = (is_slow or steps >= _USUAL_STEPS) and flatness > FLATTEST
+        if is_held_up and has_linear_terms(table, piece.fixed):
+            flatness = max(flatness / 100, FLATTEST)
+        elif is_slow and not is_leaving_an_end(table, before, at):
             bound = _refine_duals(piece, table, f, origin, scale, x, duals, value * (1 - PIECE_GAP))
             return SOLVED, bound, value
     return FAILED, 0.0, math.inf

@@ -26,7 +26,14 @@ from lbtool.separation.kernel.steps import (
     least_decrement,
     objective,
 )
-from lbtool.tolerances import CURVE_HOLDS, CURVE_NEAR, LATENT_PULL, PIECE_GAP, REFINED
+from lbtool.tolerances import (
+    CURVE_HOLDS,
+    CURVE_NEAR,
+    LATENT_PULL,
+    LEAST_CURVATURE,
+    PIECE_GAP,
+    REFINED,
+)
 
 # The iterations in all; those after which a piece may be empty; and those that refine multipliers.
 _MOST_STEPS, _DOUBTING, _MOST_REFINING = 80, 10, 12
@@ -134,7 +141,7 @@ def sequential(
         add_curvature(piece, curves, added)
         assign(before, at)
         assign(x, at)
-        fit_model(table, weights, pull, added, refining == 0, at, origin, scale)
+        fit_model(table, weights, pull, LEAST_CURVATURE, added, refining == 0, at, origin, scale)
         factorise(rows, f, limit, scale, x, duals)
         if nearest_point(rows, f, limit, origin, scale, x, duals) != FOUND:
             break

@@ -127,6 +127,9 @@ def solve_piece(
     touch(piece, curves, start, duals)
     if known == WAY_IN:
         is_found = _way_inside(piece, curves, table, start, duals, at)
+        # A curve of fixed columns is a mere row here, but its piece needs a point inside too.
+        if len(squares) and not is_curved:
+            step_inside(piece, curves, start, at)
         for j in range(width):
             step[j] = at[j] * table[UNIT, j]
         return SOLVED if is_found else FAILED, 0.0, math.inf

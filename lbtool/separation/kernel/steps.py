@@ -12,7 +12,6 @@ from lbtool.separation.kernel.piece import Piece, bound_rows
 from lbtool.separation.kernel.polyhedron import largest, row_times
 from lbtool.tolerances import (
     LATENT_PULL,
-    LEAST_CURVATURE,
     NEWTON_FLOOR,
     NEWTON_PULL,
     NEWTON_VALUE,
@@ -71,10 +70,20 @@ def _modelled_centre(table: Floats, j: int) -> float:
 
 
 @in_place
+def has_linear_terms(table: Floats, fixed: Mask) -> bool:
+    for j in range(len(fixed)):
+        is_paid = table[WEIGHT, j] > 0.0 and not fixed[j]
+        if is_paid and derivatives(table[KIND, j], _modelled_centre(table, j), 0.0)[1] == 0.0:
+            return True
+    return False
+
+
+@in_place
 def fit_model(
     table: Floats,
     weights: Floats,
     pull: float,
+    flatness: float,
     added: Floats,
     is_floored: bool | np.bool_,
     at: Floats,
@@ -83,14 +92,15 @@ def fit_model(
 ) -> bool:
     """Model the objective around `at` as |(x - origin) / scale|² / 2. Say whether `scale` changed.
 
-    `added` is further curvature. Unless `is_floored`, a mean with no weight only resists moving on.
+    `added` is further curvature, and `flatness` that of a linear term. Unless `is_floored`, a mean
+    with no weight only resists moving on.
     """
     has_changed = False
     for j in range(len(at)):
         bend, pushed, unit = pull, 0.0, table[UNIT, j]
         if weights[j] > 0.0:
             slope, curvature = derivatives(table[KIND, j], _modelled_centre(table, j), at[j] * unit)
-            curvature = curvature or LEAST_CURVATURE / (unit + at[j] * unit)
+            curvature = curvature or flatness / (unit + at[j] * unit)
             bend = max(pull, weights[j] * curvature * unit * unit)
             pushed = weights[j] * slope * unit if is_floored or table[WEIGHT, j] > 0.0 else 0.0
         bend += added[j]
