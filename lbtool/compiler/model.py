@@ -11,7 +11,7 @@ from lbtool.compiler.builder import ModelBuilder
 from lbtool.compiler.components import ComponentReader
 from lbtool.compiler.entries import in_order, require_an_order, require_every_entry
 from lbtool.compiler.observes import read_observes
-from lbtool.compiler.snapshot import Snapshot
+from lbtool.compiler.snapshot import Snapshot, UnreadSnapshot
 from lbtool.compiler.variables import Variables
 from lbtool.errors import ModelError
 from lbtool.families.declared import FamilyLike, families_of, resolve_family
@@ -24,8 +24,7 @@ from lbtool.model.signature import Signature
 
 def compile_later(model: Any, *declared: Any) -> Callable[[], CompiledModel]:
     """`compile_model` on demand, for the values that the model has now."""
-    snapshot = Snapshot()
-    snapshot.record_all(model)
+    snapshot = UnreadSnapshot(model)
 
     def compiled() -> CompiledModel:
         snapshot.require_unchanged()

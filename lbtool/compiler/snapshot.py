@@ -50,25 +50,9 @@ class Snapshot:
     def record_fixed(self, variable: Any) -> None:
         self._fixed[id(variable)] = variable, variable.value
 
-    def record_all(self, model: Any) -> None:
-        """For a model that has not been read, so that any of its values may matter."""
-        for param in model.component_objects(pyo.Param, descend_into=_PARTS):
-            for entry in param.values() if param.mutable else ():
-                self.record_params(entry)
-        for variable in model.component_data_objects(pyo.Var, descend_into=_PARTS):
-            if variable.fixed:
-                self.record_fixed(variable)
-
-    def require_unchanged(self) -> None:
-        if change := next(self._changes(), None):
-            raise InputError(
-                f"the model has changed since this Structure was made: {change}. It was too large "
-                "to be read then, so the old values are not known. Make a new Structure."
-            )
-
     def _changes(self) -> Iterator[str]:
         for param, then in self._params.values():
-            if (now := param(exception=False)) != then:
+            if (now := param(exception=False)) is not then and now != then:
                 yield f"`{param.name}` was {then} and is now {now}"
         for variable, then in self._fixed.values():
             if not variable.fixed or variable.value != then:
@@ -85,3 +69,35 @@ class Snapshot:
             "The results still use the old values. Make a new Structure to use the new ones.",
             stacklevel=level_of_the_user(),
         )
+
+
+class UnreadSnapshot(Snapshot):
+    """Of a model that has not been read, so that any of its values and Expressions may matter."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        for param in model.component_objects(pyo.Param, descend_into=_PARTS):
+            # An entry that an expression uses is stored, and reading the others would store them.
+            if param.mutable:
+                for entry in param.sparse_values() if param.is_indexed() else [param]:
+                    self.record_params(entry)
+        self._free = []
+        for variable in model.component_data_objects(pyo.Var, descend_into=_PARTS):
+            if variable.fixed:
+                self.record_fixed(variable)
+            else:
+                self._free.append(variable)
+        named = model.component_data_objects(pyo.Expression, descend_into=_PARTS)
+        self._expressions = [(expression, expression.expr) for expression in named]
+
+    def _changes(self) -> Iterator[str]:
+        yield from super()._changes()
+        yield from (f"`{one.name}` was free and is now fixed" for one in self._free if one.fixed)
+        yield from (f"`{e.name}` was set anew" for e, old in self._expressions if e.expr is not old)
+
+    def require_unchanged(self) -> None:
+        if change := next(self._changes(), None):
+            raise InputError(
+                f"the model has changed since this Structure was made: {change}. It was too large "
+                "to be read then, so the old values are not known. Make a new Structure."
+            )

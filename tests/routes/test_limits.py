@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 import subprocess
 import sys
 
@@ -66,16 +67,28 @@ def test_a_model_past_the_limit_with_disjunctions_is_refused_before_it_is_read()
     assert lbtool.KLUCB().start(pickle.loads(pickle.dumps(structure))).choose() == 0
 
 
-@pytest.mark.parametrize("name", ["price", "bonus"])
-def test_a_model_that_was_not_read_is_never_read_with_other_values(name):
+EDITS = {
+    "`price[0]` was 1 and is now 2": lambda m: m.price[0].set_value(2),
+    "`bonus` was fixed at 1 and is now free": lambda m: m.bonus.unfix(),
+    "`theta[1]` was free and is now fixed": lambda m: m.theta[1].fix(0.5),
+    "`mu[0]` was set anew": lambda m: m.mu[0].set_value(1 - m.theta[0]),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_model_that_was_not_read_is_never_read_with_other_values(edit):
     m = pyo.ConcreteModel()
     m.theta, m.bonus = pyo.Var(range(3001), bounds=(0, 1)), pyo.Var()
-    m.price = pyo.Param(initialize=1, mutable=True)
+    m.unused = pyo.Param(initialize=np.nan, mutable=True, within=pyo.Any)
+    m.price = pyo.Param(range(100), default=1, mutable=True)
     m.bonus.fix(1)
-    m.mu = pyo.Expression(range(2), rule=lambda m, x: m.price * abs(m.theta[x] - 0.5) + m.bonus * x)
+    m.mu = pyo.Expression(
+        range(2), rule=lambda m, x: m.price[x] * abs(m.theta[x] - 0.5) + m.bonus * x
+    )
     structure = lbtool.Structure(m, "bernoulli", observes={0: [0], 1: [1]})
-    m.component(name).value = 2
-    with pytest.raises(lbtool.LbtoolError, match=f"`{name}` was .*1 and is now 2"):
+    assert list(m.price.sparse_keys()) == [0, 1]
+    EDITS[edit](m)
+    with pytest.raises(lbtool.LbtoolError, match=re.escape(edit)):
         lbtool.KLUCB().start(structure).choose()
 
 
