@@ -94,7 +94,10 @@ def _require_few_modes(problem: Problem, order: list[int], modes: int, is_strict
 
 
 def _blocks(problem: Problem, arms: Array, weights: Array) -> tuple[Array, Array]:
-    """The level and the information of each block that ends with the last of these arms."""
+    """The level and the information of each block that ends with the last of these arms.
+
+    A pinned arm must have no weight.
+    """
     theta, own = problem.theta[arms], weights[arms]
     masses = own / problem.family.variance[arms]
     masses = np.maximum(masses / (masses.max() or 1), tol.NO_WEIGHT)
@@ -105,7 +108,7 @@ def _blocks(problem: Problem, arms: Array, weights: Array) -> tuple[Array, Array
     shift = (shares * (theta - base[:, None])).sum(axis=1)
     is_pinned = inside @ problem.pinned[arms]
     base, shift = np.where(is_pinned, problem.theta.max(), base), shift * ~is_pinned
-    block, arm = np.nonzero(inside & (own > 0) & ~problem.pinned[arms])
+    block, arm = np.nonzero(inside & (own > 0))
     low, high = (problem.family.ranges[:, arms[arm]] - theta[arm]) * (1 - tol.OPEN_END)
     steps = np.clip(base[block] - theta[arm] + shift[block], low, high)
     paid = own[arm] * problem.family(arms[arm], theta[arm], steps)
